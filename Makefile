@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+R_FOLDER := .r
+R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam r-glmnet r-mgcv r-jsonlite
+RSCRIPT ?= $(R_FOLDER)/bin/Rscript
+
+.PHONY: demo test lint bench coverage-study
+
+demo: .venv/.installed
+	$(BIN)/paribus demo
+
+test: lint
+	$(BIN)/pytest
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.installed | $(RSCRIPT)
+	$(BIN)/python benchmarks/against_r.py --rscript $(RSCRIPT)
+
+coverage-study: .venv/.installed
+	$(BIN)/python benchmarks/interval_coverage.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "paribus needs Python 3.11 or later: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	@touch $@ .venv/.installed
+
+$(R_FOLDER)/bin/Rscript:
+	micromamba create --yes --prefix $(CURDIR)/$(R_FOLDER) --channel conda-forge $(R_PACKAGES)

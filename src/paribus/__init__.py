@@ -1,0 +1,54 @@
+"""Causal effects of a treatment from data as they really are."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from paribus.core.errors import DataError, FitError, ParibusError, PlanError
+
+if TYPE_CHECKING:
+    from paribus import datasets
+    from paribus.api.estimation import estimate, read
+    from paribus.api.result import Result
+    from paribus.spec.analysis import Analysis
+    from paribus.spec.plan import Plan, read_plan
+    from paribus.spec.question import Question
+
+__all__ = [
+    "Analysis",
+    "DataError",
+    "FitError",
+    "ParibusError",
+    "Plan",
+    "PlanError",
+    "Question",
+    "Result",
+    "datasets",
+    "estimate",
+    "read",
+    "read_plan",
+]
+
+# Imported on first use, so that `paribus --help` does not wait for pandas and numba.
+_HOMES = {
+    "Analysis": "spec.analysis",
+    "Plan": "spec.plan",
+    "Question": "spec.question",
+    "Result": "api.result",
+    "estimate": "api.estimation",
+    "read": "api.estimation",
+    "read_plan": "spec.plan",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return importlib.import_module("paribus.datasets")
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("paribus")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'paribus' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"paribus.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

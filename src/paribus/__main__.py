@@ -1,0 +1,3 @@
+from paribus.cli.main import main
+
+raise SystemExit(main())

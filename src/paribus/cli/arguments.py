@@ -1,0 +1,101 @@
+"""The command line's arguments. Each key of a question or an analysis is a flag of the same name."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from paribus.core.errors import PlanError
+from paribus.core.wording import listing, quote, suggestion
+from paribus.spec.analysis import CHOICES, Analysis
+from paribus.spec.checked import Checked
+from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
+from paribus.spec.question import Question
+from paribus.spec.support import LEARNERS, MODELS
+
+_LISTS = ("confounders", "categorical")
+_REPEATED = (*_LISTS, "missing_codes")
+_EXAMPLES = {"confounders": "A,B", "categorical": "A,B", "missing_codes": "COLUMN=CODE,CODE"}
+
+
+def _flag(key: str) -> str:
+    return f"--{key.replace('_', '-')}"
+
+
+def parse(words: list[str] | None) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        "paribus", description="Estimate the causal effect of a treatment.", allow_abbrev=False
+    )
+    parser.add_argument("--version", action="store_true", help="print the version")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    demo = commands.add_parser("demo", help="analyse the bundled NHEFS cohort", allow_abbrev=False)
+    estimate = commands.add_parser("estimate", help="estimate an effect from a data file or a plan", allow_abbrev=False)
+    estimate.add_argument(
+        "file", type=Path, help="a delimited text file, such as cohort.csv, or a plan, such as plan.toml"
+    )
+    for command in (demo, estimate):
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+        command.add_argument("--seed", type=int, help="fix every random choice")
+        command.add_argument("--workers", type=int, help="the cores to use (default: all)")
+    for title, kind in (("the question", Question), ("the analysis", Analysis)):
+        group = estimate.add_argument_group(title)
+        for key, field in kind.model_fields.items():
+            choices = f" One of: {', '.join(CHOICES[key])}." if key in CHOICES else ""
+            example = _EXAMPLES.get(key, "MODEL" if key in MODELS else "VALUE")
+            group.add_argument(_flag(key), action="append", metavar=example, help=f"{field.description}{choices}")
+
+    arguments, unknown = parser.parse_known_args(words)
+    if unknown:
+        flags = map(_flag, [*Question.model_fields, *Analysis.model_fields, "json", "seed", "workers"])
+        hint = (
+            suggestion(unknown[0], flags) if unknown[0].startswith("-") else " Write a list with commas and no spaces."
+        )
+        raise PlanError(
+            f"Unknown argument {quote(unknown[0])}.{hint}\nRun paribus {arguments.command or 'estimate'} --help."
+        )
+    if arguments.command is None and not arguments.version:
+        parser.error("give a command: demo or estimate")
+    return arguments
+
+
+def plan_from(arguments: argparse.Namespace) -> Plan:
+    question, analysis = _given(arguments, Question), _given(arguments, Analysis)
+    if arguments.file.suffix.lower() == ".toml":
+        if question or analysis:
+            raise PlanError(
+                f"A plan is run as it is written, so {listing(map(_flag, question | analysis))} cannot be added.\n"
+                "Put it in the plan."
+            )
+        return read_plan(arguments.file)
+    if absent := [_flag(key) for key in ("outcome", "treatment") if key not in question]:
+        raise PlanError(f"A data file needs {listing(absent)}.\nAdd that, or give a plan whose name ends in .toml.")
+    return Plan(data=arguments.file, question=Question(**question), analysis={DEFAULT_NAME: Analysis(**analysis)})
+
+
+def _given(arguments: argparse.Namespace, kind: type[Checked]) -> dict[str, Any]:
+    given = {key: getattr(arguments, key) for key in kind.model_fields}
+    return {key: _value(key, texts) for key, texts in given.items() if texts}
+
+
+def _split(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _value(key: str, texts: list[str]) -> Any:
+    if len(texts) > 1 and key not in _REPEATED:
+        raise PlanError(f"{_flag(key)} is given {len(texts)} times.\nGive it once; a plan can hold several analyses.")
+    if key in _LISTS:
+        return _split(",".join(texts))
+    if key == "missing_codes":
+        codes: dict[str, list[str]] = {}
+        for text in texts:
+            column, _, listed = text.rpartition("=")
+            if not (column and listed):
+                raise PlanError(
+                    f"--missing-codes cannot be {quote(text)}.\nWrite it as age=-99,999, once for each column."
+                )
+            codes.setdefault(column.strip(), []).extend(_split(listed))
+        return codes
+    # Outside brackets and backticks a formula has no commas, so this is a list of learners.
+    if key in MODELS and (texts[0] in LEARNERS or ("," in texts[0] and not set("(`") & set(texts[0]))):
+        return _split(texts[0])
+    return texts[0]

@@ -1,0 +1,54 @@
+"""The `paribus` command. Results go to standard output, and all else to standard error."""
+
+import json
+import os
+import signal
+import sys
+from types import FrameType
+
+import paribus
+from paribus.core.errors import ParibusError
+
+_BAD_INPUT = 2
+_INTERRUPTED = 130
+
+
+def main(words: list[str] | None = None) -> int:
+    previous = signal.signal(signal.SIGINT, _interrupt)
+    try:
+        text = _run(words)
+        encoding = sys.stdout.encoding or "utf-8"
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except ParibusError as error:
+        print(error, file=sys.stderr)
+        return _BAD_INPUT
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return _INTERRUPTED
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    return 0
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def _run(words: list[str] | None) -> str:
+    from paribus.cli.arguments import parse, plan_from
+
+    arguments = parse(words)
+    if arguments.version:
+        return f"paribus {paribus.__version__}"
+    introduction = ""
+    if arguments.command == "demo":
+        from paribus.cli.demo import INTRODUCTION, PLAN
+
+        introduction = INTRODUCTION + "\n"
+        result = paribus.estimate(paribus.datasets.nhefs(), PLAN, seed=arguments.seed, workers=arguments.workers)
+    else:
+        plan = plan_from(arguments)
+        result = paribus.estimate(plan, seed=arguments.seed, workers=arguments.workers)
+    return json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else f"{introduction}{result}"

@@ -1,0 +1,1 @@
+"""Errors, notes, random streams, compilation and parallel work."""

@@ -1,0 +1,170 @@
+"""Delimited text as people save it. Nothing is guessed that could change a value."""
+
+import csv
+import io
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Floats
+from paribus.core.errors import DataError
+from paribus.core.text import read_text
+from paribus.core.wording import counted, printable, quote
+from paribus.data.names import folded
+from paribus.data.numbers import Texts, are_gaps, parse
+
+_SEPARATORS = "\t;|,"  # A tie goes to the earlier one: commas may be decimal marks, and tabs are nothing else.
+_LINES_SEARCHED = 200
+_ROWS_AT_ONCE = 20_000
+_SUMMARY = re.compile(r"(grand |sub-?)?totals?|sum|mean|average", re.IGNORECASE)
+_OTHER_FORMATS = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".dta",
+    ".sav",
+    ".sas7bdat",
+    ".xpt",
+    ".parquet",
+    ".rds",
+    ".rdata",
+    ".gz",
+    ".zip",
+)
+
+Row = tuple[int, list[str]]  # A line's number and its cells.
+
+
+def read_delimited(path: Path, wanted: Collection[str] = ()) -> pd.DataFrame:
+    """The wanted columns, or all if some are not there or none are asked for. The index holds line numbers."""
+    name = printable(str(path))
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise DataError(
+            f"{name} is not delimited text, which is the only kind of file that paribus reads.\n"
+            "Save it as CSV, or load it with pandas and pass the DataFrame to paribus.estimate."
+        )
+    text = read_text(path, DataError)
+    keys = {folded(column) for column in wanted}
+    separator, header_line, header = _find_header(text, keys, name)
+    complete = keys and keys <= {folded(cell) for cell in header}
+    places = [place for place, cell in enumerate(header) if (folded(cell) in keys if complete else cell.strip())]
+    body = (row for row in _rows(text, separator, name) if row[0] > header_line)
+    lines, cells = _cells(body, header, places, name)
+    names = [header[place].strip() for place in places]
+    columns = _typed(cells, names, lines, separator)
+    frame = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(lines, name="line"))
+    return frame.set_axis(names, axis="columns")
+
+
+def _rows(text: str, separator: str, name: str) -> Iterator[Row]:
+    """Every row that is not blank."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        for cells in reader:
+            # A quote that is never closed swallows the rows below it.
+            if reader.line_num > line and max(cell.count(separator) for cell in cells) >= 2 * len(cells) - 2:
+                raise csv.Error("a quotation mark opens there and takes in the lines below")
+            if "".join(cells).strip():
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise DataError(f"Line {line:,} of {name} cannot be read: {error}.\nClose or remove the quote.") from None
+
+
+def _find_header(text: str, keys: set[str], name: str) -> tuple[str, int, list[str]]:
+    """The row that names most wanted columns; failing that, the first full row of the widest regular table."""
+    start = "".join(itertools.islice(io.StringIO(text, newline=""), _LINES_SEARCHED))
+    best: tuple[tuple[int, ...], str, Row] | None = None
+    for separator in _SEPARATORS:
+        reader = csv.reader(io.StringIO(start, newline=""), delimiter=separator, skipinitialspace=True)
+        try:
+            rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
+        except csv.Error:
+            continue
+        widths = Counter(len(cells) for _, cells in rows)
+        filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
+        for row, count in zip(rows, filled, strict=True):
+            found = len(keys & {folded(cell) for cell in row[1]})
+            full = count > 1 and count >= max(filled) - 1
+            rank = (found, full, widths[len(row[1])])
+            if best is None or rank > best[0]:
+                best = (rank, separator, row)
+    if best is None:
+        raise DataError(f"{name} holds no table.\nGive a file with a row of column names and a row for each person.")
+    return best[1], *best[2]
+
+
+def _cells(body: Iterator[Row], header: list[str], places: list[int], name: str) -> tuple[list[int], list[Texts]]:
+    width = max(place for place, cell in enumerate(header) if cell.strip()) + 1
+    lines: list[int] = []
+    pieces: list[Texts] = []
+    labels: Counter[str] = Counter()
+    last: list[Row] = []
+    length = None
+    while rows := list(itertools.islice(body, _ROWS_AT_ONCE)):
+        for line, cells in rows:
+            # Rows may all end in a spare separator, but one row longer than the rest has been shifted.
+            length = length or len(cells)
+            if len(cells) < width or len(cells) != length or "".join(cells[len(header) :]).strip():
+                raise DataError(
+                    f"Line {line:,} of {name} has {counted(len(cells), 'value')} and the header has {width:,}: "
+                    f"it begins {quote(cells[0])}.\n"
+                    "Remove it if it is not a person's row; otherwise look for a missing or an unquoted separator."
+                )
+        lines += [line for line, _ in rows]
+        labels.update(filter(_SUMMARY.fullmatch, (_label(cells) for _, cells in rows)))
+        last = (last + rows)[-3:]
+        kept = [[cells[place].strip() for place in places] for _, cells in rows]
+        pieces.append(np.array(kept, np.dtypes.StringDType()))
+    if not lines:
+        raise DataError(f"{name} has a header and no rows below it.\nGive a file with a row for each person.")
+    for line, cells in last:
+        if labels[_label(cells)] == 1:
+            raise DataError(
+                f"Line {line:,} of {name} begins {quote(_label(cells))}: it is a summary row and not a person's.\n"
+                "Delete that row."
+            )
+    return lines, [np.concatenate([piece[:, column] for piece in pieces]) for column in range(len(places))]
+
+
+def _label(cells: list[str]) -> str:
+    return next(cell for cell in cells if cell.strip()).strip(" :")
+
+
+def _typed(cells: list[Texts], names: list[str], lines: list[int], separator: str) -> list[Floats | Texts]:
+    """Numbers where a whole column is such, and text otherwise. The file's plain cases settle "1.234"."""
+    present = [~are_gaps(texts) for texts in cells]
+    readings = [_readings(texts[known]) for texts, known in zip(cells, present, strict=True)]
+    marks = {next(iter(reading)) for reading in readings if len(reading) == 1} - {"either"}
+    columns: list[Floats | Texts] = []
+    for name, texts, known, reading in zip(names, cells, present, readings, strict=True):
+        if len(reading) == 2:
+            first = np.flatnonzero(known)[np.argmax(reading["."] != reading[","])]
+            plain_point = not marks and separator != ";" and "." in texts[first]
+            if len(marks) != 1 and not plain_point:
+                raise DataError(
+                    f"Column {quote(name)} has {quote(texts[first])} on line {lines[first]:,}, and whether that "
+                    "mark is a decimal mark or separates thousands cannot be told.\n"
+                    "Save the file without thousands separators, with commas between values and decimal points."
+                )
+            reading = {"settled": reading[next(iter(marks), ".")]}
+        column = np.full(len(texts), np.nan if reading else None)
+        column[known] = next(iter(reading.values())) if reading else texts[known]
+        columns.append(column)
+    return columns
+
+
+def _readings(texts: Texts) -> dict[str, Floats]:
+    """The column under each decimal mark that fits it."""
+    if not any((np.strings.find(texts, mark) >= 0).any() for mark in ".,"):
+        whole = parse(texts, ".")
+        # Long identifiers would lose their last digits as numbers, and different ones would merge.
+        exact = whole is not None and not (np.isfinite(whole) & (np.abs(whole) >= 2**53)).any()
+        return {"either": whole} if whole is not None and exact else {}
+    return {mark: numbers for mark in ".," if (numbers := parse(texts, mark)) is not None}

@@ -1,0 +1,140 @@
+"""The matrices that models are fitted on. Each has a layer for each setting of the treatment, or just one."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats
+from paribus.core.errors import DataError, PlanError
+from paribus.core.limits import design_too_large
+from paribus.core.wording import listing, quote
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.data.expressions import evaluate
+from paribus.data.formula import Formula, syntax_of
+
+_ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
+
+
+@dataclass(frozen=True)
+class _Factor:
+    """A numeric matrix, or a categorical column that is expanded only once the size is known to be fine."""
+
+    name: str
+    value: Column | Floats
+    levels: Floats | None  # The levels that get a column.
+
+    @property
+    def width(self) -> int:
+        return self.value.shape[1] if isinstance(self.value, np.ndarray) else len(self._levels)
+
+    @property
+    def _levels(self) -> Floats:
+        return np.empty(0) if self.levels is None else self.levels
+
+    def expand(self) -> tuple[Floats, list[str]]:
+        if isinstance(self.value, np.ndarray):
+            return self.value, [self.name] * self.width
+        names = [f"{self.name}[{quote(self.value.label(level))[1:-1]}]" for level in self._levels]
+        return (self.value.values[:, None] == self._levels).astype(np.float64), names
+
+
+def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
+    if reason := design_too_large(rows, terms):
+        raise DataError(f"{key} is too large: {reason}.\nUse fewer terms, or group the levels of the confounders.")
+
+
+def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
+    """The confounders as numbers, with an indicator for each level but the first."""
+    rows, layers = len(cohort.rows), 1 + with_treatment
+    levels = [np.unique(column.values)[1:] if column.categorical else None for column in cohort.adjusted_for]
+    width = sum(1 if kept is None else len(kept) for kept in levels)
+    _refuse_if_too_large(key, layers * rows, width + with_treatment)
+    features = np.empty((layers, rows, width + with_treatment))
+    if with_treatment:
+        treated_is_smaller = cohort.in_smaller_arm[0] == (cohort.treated[0] == 1)
+        features[0, :, 0], features[1, :, 0] = not treated_is_smaller, treated_is_smaller
+    start = int(with_treatment)
+    for column, kept in zip(cohort.adjusted_for, levels, strict=True):
+        block = column.values[:, None] if kept is None else column.values[:, None] == kept
+        features[:, :, start : start + block.shape[1]] = block
+        start += block.shape[1]
+    return features
+
+
+def formula_design(
+    formula: Formula, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[str]
+) -> Floats:
+    """An orthonormal basis of the formula's terms over the `fitted` rows, so that units and shifts cannot matter."""
+    rows, layers = len(cohort.rows), 1 + with_treatment
+    terms = _terms(formula, cohort, layers)
+    _refuse_if_too_large(key, layers * rows, 1 + sum(math.prod(factor.width for factor in term) for term in terms))
+    blocks, names = [np.ones((layers * rows, 1))], ["the intercept"]
+    for term in terms:
+        block, labels = term[0].expand()
+        for factor in term[1:]:
+            other, other_labels = factor.expand()
+            block = (block[:, :, None] * other[:, None, :]).reshape(len(block), -1)
+            labels = [f"{label}:{other_label}" for label in labels for other_label in other_labels]
+        blocks.append(block)
+        names += labels
+    design = np.column_stack(blocks).reshape(layers, rows, -1)
+    layer = (cohort.treated[fitted] * with_treatment).astype(np.int64)
+    seen = design[layer, np.flatnonzero(fitted)]
+
+    centre = np.append(0, seen[:, 1:].mean(axis=0))
+    varies = np.append(True, np.ptp(seen[:, 1:], axis=0) > 0)
+    kept, triangle = _independent(np.asarray(np.linalg.qr((seen - centre) * varies, mode="r")))
+    if len(kept) >= len(seen):
+        raise DataError(f"{key} has {len(names):,} terms for {len(seen):,} rows.\nUse fewer terms, or learners.")
+    if aliased := [name for place, name in enumerate(names) if place not in kept]:
+        notes.append(
+            f"{key} leaves out {listing(dict.fromkeys(aliased))}, which its other terms determine in these rows."
+        )
+    basis: Floats = (design - centre)[:, :, kept] @ (np.linalg.inv(triangle) * math.sqrt(len(seen)))
+    return basis
+
+
+def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]:
+    rows = len(cohort.rows)
+    available = {
+        column.name: column.take(np.tile(np.arange(rows), layers))
+        for column in cohort.confounders
+        if column.name in formula.columns
+    }
+    treatment = cohort.question.treatment
+    # The treatment is 1 for treated and 0 for control, whatever its labels.
+    available[treatment] = Column(treatment, np.repeat(np.arange(layers, dtype=np.float64), rows))
+    columns = {f"v{place}": available[name] for place, name in enumerate(formula.columns)}
+    present = {frozenset(), *map(frozenset, formula.terms)}
+
+    def factor(expression: str, term: tuple[str, ...]) -> _Factor:
+        try:
+            value = evaluate(syntax_of(expression), columns, rows)
+        except (SyntaxError, RecursionError):
+            raise PlanError(f"{formula.spelled(expression)} cannot be read.\nCheck its brackets and signs.") from None
+        except PlanError as error:
+            raise PlanError(f"in {formula.spelled(expression)}, {error}") from None
+        if isinstance(value, np.ndarray):
+            return _Factor(formula.spelled(expression), value, None)
+        # The first level needs no column when the term without this factor is in the model.
+        skipped = frozenset(term) - {expression} in present
+        return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :])
+
+    return [[factor(expression, term) for expression in term] for term in formula.terms]
+
+
+def _independent(triangle: Floats) -> tuple[list[int], Floats]:
+    """From a QR factor, the columns that earlier ones do not determine and the factor of those alone."""
+    kept: list[int] = []
+    basis = np.empty((min(triangle.shape), len(triangle)))
+    for place, column in enumerate(triangle.T):
+        earlier, novel = basis[: len(kept)], column
+        for _ in range(2):
+            novel = novel - (earlier @ novel) @ earlier
+        length = np.linalg.norm(novel)
+        if len(kept) < len(basis) and length > _ALIASED * np.linalg.norm(column):
+            basis[len(kept)] = novel / length
+            kept.append(place)
+    return kept, np.triu(basis[: len(kept)] @ triangle[:, kept])

@@ -1,0 +1,114 @@
+"""A formula's right side as a list of terms. Parsing runs none of it."""
+
+import ast
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from paribus.core.errors import PlanError
+from paribus.core.wording import listing, printable, quote, suggestion
+from paribus.data.names import folded
+from paribus.spec.support import LEARNERS
+
+_LONGEST = 50_000
+_MOST_EXPANDED = 20_000  # Terms, counted generously before they are expanded.
+_TOKEN = re.compile(
+    r"""(?P<text>"[^"]*"|'[^']*')
+      | `(?P<quoted>(?:[^`]|``)+)`
+      | (?P<kept>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w) | %in% | [^\W\d][\w.]*(?=\s*(?:\(|=(?!=))))
+      | (?P<name>\w[\w.]*)""",
+    re.VERBOSE,
+)
+_PLAIN_SUM = re.compile(r"\s*(1|v\d+)(\s*\+\s*v\d+)*\s*")
+_PLACEHOLDER = re.compile(r"\bv(\d+)\b")
+
+
+@dataclass(frozen=True)
+class Formula:
+    """In its factors, which are expressions, column i is written as the placeholder `vi`."""
+
+    terms: tuple[tuple[str, ...], ...]
+    columns: tuple[str, ...]
+
+    def spelled(self, factor: str) -> str:
+        return printable(_PLACEHOLDER.sub(lambda match: self.columns[int(match[1])], factor))
+
+
+def main_effects(columns: Sequence[str]) -> str:
+    written = (name if name.isidentifier() else f"`{name.replace('`', '``')}`" for name in columns)
+    return " + ".join(written) or "1"
+
+
+def parse_formula(text: str, allowed: Sequence[str]) -> Formula:
+    """Names become placeholders first, so that no column's name can be mistaken for syntax or a function."""
+    if len(text) > _LONGEST:
+        raise PlanError(f"it has {len(text):,} characters, and the limit is {_LONGEST:,}.\nUse fewer terms.")
+    if "~" in _TOKEN.sub("", text) or not text.strip():
+        raise PlanError('it must be a right side alone.\nWrite "age + sex", not "y ~ age + sex"; "1" has no terms.')
+    columns: list[str] = []
+
+    def placeholder(match: re.Match[str]) -> str:
+        if match["text"] or match["kept"]:
+            return match[0]
+        name = _resolve(match["name"] or match["quoted"].replace("``", "`"), allowed)
+        if name not in columns:
+            columns.append(name)
+        return f"v{columns.index(name)}"
+
+    neutral = " ".join(_TOKEN.sub(placeholder, text).splitlines())
+    if _PLAIN_SUM.fullmatch(neutral):  # The usual case does not need formulaic, which is slow to import.
+        return Formula(tuple((f"v{place}",) for place in range(len(columns))), tuple(columns))
+    return Formula(_expand(neutral, Formula((), tuple(columns))), tuple(columns))
+
+
+def _resolve(name: str, allowed: Sequence[str]) -> str:
+    alike = [column for column in allowed if folded(column) == folded(name)]
+    if name in allowed or len(alike) == 1:
+        return name if name in allowed else alike[0]
+    hint = f' For a learner, give a list: ["{name}"].' if name in LEARNERS else suggestion(name, allowed)
+    raise PlanError(
+        f"it uses {quote(name)}, which this model may not.{hint}\n"
+        f"It may use {listing(map(quote, allowed), most=30) or 'no column'}. Put backticks around a name with "
+        "spaces or signs, and add any other column to confounders."
+    )
+
+
+def _expand(neutral: str, names: Formula) -> tuple[tuple[str, ...], ...]:
+    from formulaic.errors import FormulaicError
+    from formulaic.parser import DefaultFormulaParser
+
+    parser = DefaultFormulaParser(feature_flags=DefaultFormulaParser.FeatureFlags.NONE)
+    try:
+        if _size(parser.get_ast(neutral), names) > _MOST_EXPANDED:
+            raise PlanError(f"it expands to over {_MOST_EXPANDED:,} terms.\nUse fewer or lower interactions.")
+        terms = [tuple(factor.expr for factor in term.factors) for term in parser.get_terms(neutral).root]
+    except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
+        reason = names.spelled(str(error).partition("\n")[0]).rstrip(".")
+        raise PlanError(f'it cannot be read: {reason}.\nWrite it like "age + I(age**2) + sex:age".') from None
+    if ("1",) not in terms:
+        raise PlanError('it has no intercept, and every model here needs one.\nRemove the "0" or "- 1".')
+    return tuple(sorted((term for term in terms if term != ("1",)), key=len))
+
+
+def _size(node: object, names: Formula) -> float:
+    """An upper limit on the number of terms under a node of formulaic's syntax tree."""
+    operands = getattr(node, "args", None)
+    if operands is None:
+        return 1
+    symbol = node.operator.symbol  # type: ignore[attr-defined]
+    sizes = [_size(operand, names) for operand in operands]
+    if symbol in ("^", "**"):
+        if sizes[0] == 1:
+            base = names.spelled(str(operands[0]))
+            raise PlanError(
+                f"in a formula, {base}{symbol}{operands[1]} means just {base}.\nWrite I({base}**{operands[1]})."
+            )
+        return math.pow(sizes[0], min(int(str(operands[1])), 20))
+    return math.prod(sizes) + (symbol != ":") * sum(sizes) if symbol in ("*", ":", "/", "in") else sum(sizes)
+
+
+def syntax_of(factor: str) -> ast.expr:
+    """The factor's syntax tree. R's `^` is a power, and binds as tightly as one."""
+    powers = re.sub(r"""("[^"]*"|'[^']*')|\^""", lambda match: match[1] or "**", factor)
+    return ast.parse(powers, mode="eval").body

@@ -1,0 +1,51 @@
+"""Numbers and gaps as they are written in text."""
+
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from paribus.core.arrays import Bools, Floats
+
+Texts = NDArray[Any]
+
+GAPS = ("", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+
+_GROUPING = "[ '\u00a0\u202f\u2019]"
+_MINUS = "\u2212"
+
+
+def _pattern(mark: str, thousands: str) -> re.Pattern[str]:
+    whole = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{thousands}|{_GROUPING})[0-9]{{3}})+)"
+    return re.compile(rf"[-+{_MINUS}]?(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?")
+
+
+_NUMBER = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
+
+
+def is_number(text: str, marks: str = ".,") -> bool:
+    """Whether the text is a number when one of these is the decimal mark."""
+    return any(_NUMBER[mark].fullmatch(text) for mark in marks)
+
+
+def are_gaps(texts: Texts) -> Bools:
+    gaps = np.zeros(len(texts), bool)
+    for gap in GAPS:
+        gaps |= texts == gap
+    return gaps
+
+
+def parse(texts: Texts, mark: str) -> Floats | None:
+    """The texts, which have no gaps, as numbers with this decimal mark; None unless all are such."""
+    other = "," if mark == "." else "."
+    # NumPy would read "1_0" as 10.
+    if not any((np.strings.find(texts, character) >= 0).any() for character in (other, "_")):
+        try:
+            return (texts if mark == "." else np.strings.replace(texts, ",", ".")).astype(np.float64)
+        except ValueError:
+            pass
+    if not all(_NUMBER[mark].fullmatch(text) for text in texts):
+        return None
+    grouping = re.compile(f"[{other}]|{_GROUPING}")
+    return np.array([float(grouping.sub("", text).replace(mark, ".").replace(_MINUS, "-")) for text in texts])

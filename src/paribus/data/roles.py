@@ -1,0 +1,100 @@
+"""The treatment and the outcome: which level is which, never by guess."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats
+from paribus.core.errors import DataError
+from paribus.core.wording import counted, listing, quote
+from paribus.data.codes import likely_codes
+from paribus.data.column import Column
+from paribus.spec.question import Question
+
+
+@dataclass(frozen=True)
+class Arms:
+    treated: Floats  # 1, 0, or NaN at a gap.
+    elsewhere: Bools  # Rows of a third level.
+    labels: tuple[str, str]  # Control, then treated.
+
+
+def _is_zero_one(column: Column, levels: Floats) -> bool:
+    return not column.is_text and set(levels.tolist()) == {0, 1}
+
+
+def _named_level(column: Column, key: str, level: object) -> float:
+    value = column.value_of(level)
+    if value is None or not (column.values == value).any():
+        raise DataError(
+            f"{key} is {quote(level)}, but {quote(column.name)} has the levels {column.describe_levels()}.\n"
+            f"Set {key} to one of those."
+        )
+    return value
+
+
+def _how_to_name(column: Column, key: str, value: float) -> str:
+    label = column.label(value)
+    written = label if column.labels is None else quote(label)
+    flag = written.strip('"') if label.isalnum() else written
+    return f"Add {key} = {written} (or whichever it is) to [question], or pass --{key.replace('_', '-')} {flag}."
+
+
+def read_arms(column: Column, question: Question) -> Arms:
+    levels, _ = column.counts()
+    found = f"Treatment {quote(column.name)} has {counted(len(levels), 'level')}: {column.describe_levels()}."
+    if len(levels) < 2:
+        raise DataError(f"{found}\nAn effect needs treated and control rows. Check the column and any filter.")
+    treated = None if question.treated is None else _named_level(column, "treated", question.treated)
+    control = None if question.control is None else _named_level(column, "control", question.control)
+    if len(levels) > 2 and (treated is None or control is None):
+        raise DataError(
+            f"{found}\nName the two to compare with treated and control; rows of the others are then left out."
+        )
+    if treated is None and control is None:
+        if not _is_zero_one(column, levels):
+            raise DataError(
+                f"{found} Which one is treated cannot be told.\n{_how_to_name(column, 'treated', levels[1])}"
+            )
+        treated = 1
+    if treated == control:
+        raise DataError(f"treated and control are both {quote(question.treated)}.\nName two different levels.")
+    treated = levels[levels != control][0] if treated is None else treated
+    control = levels[levels != treated][0] if control is None else control
+    compared = np.isin(column.values, [treated, control])
+    return Arms(
+        np.where(compared, column.values == treated, np.nan),
+        ~compared & ~column.gaps,
+        (column.label(control), column.label(treated)),
+    )
+
+
+def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None]:
+    """The outcome's values and, if it is binary, the label of the event."""
+    levels, _ = column.counts()
+    name = quote(column.name)
+    if len(levels) < 2:
+        raise DataError(
+            f"Outcome {name} does not vary: it has {column.describe_levels() or 'no values'}.\n"
+            "Check the column and any filter."
+        )
+    if len(levels) == 2:
+        if question.event_level is not None:
+            event = _named_level(column, "event_level", question.event_level)
+        elif _is_zero_one(column, levels):
+            event = 1
+        else:
+            raise DataError(
+                f"Outcome {name} has two levels, {column.describe_levels()}, and which one is the event cannot "
+                f"be told.\n{_how_to_name(column, 'event_level', levels[0])}"
+            )
+        return np.where(column.gaps, np.nan, column.values == event), column.label(event)
+    codes = [] if column.is_text else likely_codes(levels)
+    if column.categorical or question.event_level is not None or len(levels) - len(codes) == 2:
+        example = f", as in missing_codes = {{ {name} = [{listing((f'{code:g}' for code in codes), ',')}] }}"
+        raise DataError(
+            f"Outcome {name} is neither a measurement nor binary: it has {counted(len(levels), 'level')}, "
+            f"{column.describe_levels()}.\n"
+            f"Name those that stand for a gap in missing_codes{example if codes else ''}, or recode it to two levels."
+        )
+    return column.values, None

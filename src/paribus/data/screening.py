@@ -1,0 +1,122 @@
+"""Confounders that add nothing, and confounders that make the question unanswerable."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats, number_by_appearance
+from paribus.core.errors import DataError
+from paribus.core.wording import counted, listing, quote
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+
+_ROWS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
+_ONE_SIDED_CHANCE = 0.01  # A level found in one arm only is noted if chance would seldom do that.
+
+
+def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
+    """Merge levels seen once into the commonest, and drop constants and copies of earlier confounders."""
+    kept: list[Column] = []
+    merged: list[Column] = []
+    for column in cohort.confounders:
+        name = quote(column.name)
+        levels, counts = column.counts()
+        if (column.categorical or len(levels) == 2) and (lone := levels[counts == 1]).size:
+            commonest = levels[np.argmax(counts)]
+            notes.append(
+                f"Confounder {name} has {counted(len(lone), 'level')} seen once "
+                f"({listing(quote(column.label(value)) for value in lone)}), which cannot be adjusted for: "
+                f"counted as {quote(column.label(commonest))}."
+            )
+            column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
+        if np.ptp(column.values) == 0:
+            notes.append(f"Confounder {name} is constant, so it adjusts for nothing.")
+        elif twin := next((other for other in kept if _same_information(column, other)), None):
+            notes.append(f"Confounder {name} duplicates {quote(twin.name)}, so it adds nothing.")
+        else:
+            kept.append(column)
+        merged.append(column)
+    redundant = {column.name for column in merged} - {column.name for column in kept}
+    return replace(cohort, confounders=tuple(merged), redundant=frozenset(redundant))
+
+
+def _proportional(first: Floats, second: Floats) -> bool:
+    first, second = first - first.mean(), second - second.mean()
+    return bool((first @ second) ** 2 > (1 - 1e-12) * (first @ first) * (second @ second))
+
+
+def _same_information(first: Column, second: Column) -> bool:
+    def agree(rows: slice) -> bool:
+        one, other = first.values[rows], second.values[rows]
+        if np.ptp(one) == 0 or np.ptp(other) == 0:
+            return bool(np.ptp(one) == np.ptp(other))
+        if first.categorical and second.categorical:
+            groups = [number_by_appearance(np.unique(values, return_inverse=True)[1]) for values in (one, other)]
+            return np.array_equal(groups[0], groups[1])
+        if (first.categorical or second.categorical) and len(np.unique(one)) > 2:
+            return False
+        return _proportional(one, other)
+
+    # Most pairs differ within a few rows, which spares a pass over all rows for each pair.
+    return agree(slice(64)) and agree(slice(None))
+
+
+def refuse_copies_of_outcome(cohort: Cohort) -> None:
+    known = ~np.isnan(cohort.outcome)
+    for column in cohort.adjusted_for:
+        if _proportional(column.values[known], cohort.outcome[known]):
+            raise DataError(
+                f"Confounder {quote(column.name)} is a copy of the outcome {quote(cohort.question.outcome)}.\n"
+                "Take it out of confounders."
+            )
+
+
+def check_overlap(cohort: Cohort, notes: list[str]) -> None:
+    """Refuse a confounder that separates the arms, and note levels that one arm lacks."""
+    treated = cohort.treated == 1
+    for column in cohort.adjusted_for:
+        levels, level = np.unique(column.values, return_inverse=True)
+        rows, treated_rows = np.bincount(level), np.bincount(level, treated)
+        one_sided = (treated_rows == 0) | (treated_rows == rows)
+        discrete = column.categorical or len(levels) * _ROWS_PER_VALUE <= len(level)
+        if (discrete and one_sided.all()) or (not column.categorical and _ranges_apart(column.values, treated)):
+            raise DataError(
+                f"Confounder {quote(column.name)} separates the arms of {quote(cohort.question.treatment)} "
+                "completely: its value tells the treatment, so no treated row has a comparable control.\n"
+                "Take it out of confounders if it is a copy or a result of treatment. If it decided treatment, "
+                "these data cannot show the effect."
+            )
+        if column.categorical or len(levels) == 2:
+            share = np.where(treated_rows == 0, 1 - treated.mean(), treated.mean())
+            lacking = one_sided & (share**rows < _ONE_SIDED_CHANCE)
+            if lacking.any():
+                notes.append(
+                    f"Only one arm has rows with {quote(column.name)} at "
+                    f"{column.take(lacking[level]).describe_levels()}. The effect in such people is extrapolated; "
+                    "consider leaving them out, or trim."
+                )
+
+
+def _ranges_apart(values: Floats, treated: Bools) -> bool:
+    low, high = sorted((values[treated], values[~treated]), key=np.mean)
+    if low.max() != high.min():
+        return bool(low.max() < high.min())
+    # Ranges that only touch are apart, unless a good part of an arm stands at the value that they share.
+    return bool(max(np.mean(low == low.max()), np.mean(high == high.min())) < 0.2)
+
+
+def refuse_confounders_within_clusters(cohort: Cohort) -> None:
+    """A fit that has not seen a cluster cannot adjust for a level that only that cluster has."""
+    if cohort.question.cluster is None:
+        return
+    for column in cohort.adjusted_for:
+        if column.categorical or column.name == cohort.question.cluster:
+            level = np.unique(column.values, return_inverse=True)[1]
+            clusters_with = np.bincount(np.unique(np.column_stack([level, cohort.cluster]), axis=0)[:, 0])
+            if np.mean(clusters_with[level] == 1) > 0.5:
+                raise DataError(
+                    f"Confounder {quote(column.name)} marks the clusters of {quote(cohort.question.cluster)}. Folds "
+                    "keep clusters whole, so no cross-validated fit could adjust for it.\n"
+                    "Remove cluster, since adjusting for it already accounts for shared levels, or give formulas "
+                    "for every model with cross_fit = false."
+                )

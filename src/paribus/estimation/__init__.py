@@ -1,0 +1,1 @@
+"""The pipeline from a cohort to the records of one analysis."""

@@ -1,0 +1,66 @@
+"""Filling in what an analysis leaves unsaid, so that its plan reruns to the same numbers."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from paribus.core.errors import PlanError
+from paribus.data.cohort import Cohort
+from paribus.data.formula import main_effects
+from paribus.estimators.sample import Sample
+from paribus.spec.analysis import Analysis
+from paribus.spec.question import Question
+from paribus.spec.support import DEFAULT_LIBRARY, MODELS, SUPPORT, WHY_REFUSED
+
+_MOST_ROWS_FOR_OPTIMAL = 5_000
+
+
+def check_supported(question: Question, analysis: Analysis) -> None:
+    for key in SUPPORT[analysis.estimator].refuses:
+        if getattr(question, key) is not None:
+            raise PlanError(
+                f"The estimator {analysis.estimator} cannot be used with {key}: {WHY_REFUSED[key]}.\n"
+                "Use iptw, aipw or tmle."
+            )
+
+
+def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
+    doubly_robust = SUPPORT[analysis.estimator].doubly_robust
+    confounders = [column.name for column in cohort.adjusted_for]
+    keys: dict[str, Any] = {}
+    for key in MODELS:
+        if analysis.uses(key):
+            columns = confounders if key == "treatment_model" else [cohort.question.treatment, *confounders]
+            default = DEFAULT_LIBRARY if doubly_robust else main_effects(columns)
+            keys[key] = analysis.models.get(key, default)
+    if not np.isnan(cohort.outcome).any():
+        if analysis.observation_model is not None:
+            notes.append("No outcome is missing, so observation_model was not needed.")
+        keys["observation_model"] = None
+    if analysis.missing == "auto":
+        keys["missing"] = "weight_outcome"
+    if analysis.interval == "auto":
+        keys["interval"] = "guarded" if doubly_robust else "small_sample"
+    if analysis.interval == "bootstrap":
+        keys["resamples"] = analysis.resamples or 1_000
+    if analysis.uses("targeting"):
+        keys["targeting"] = analysis.targeting or "weights"
+    if doubly_robust:
+        keys["cross_fit"] = True if analysis.cross_fit is None else analysis.cross_fit
+        needs_folds = keys["cross_fit"] or any(isinstance(keys.get(key), tuple) for key in MODELS)
+        if not needs_folds and (analysis.folds or analysis.repeats):
+            notes.append("No model needed folds, so folds and repeats had no effect.")
+        keys["folds"], keys["repeats"] = (analysis.folds or 10, analysis.repeats or 1) if needs_folds else (None, None)
+    return analysis.model_copy(update=keys)
+
+
+def with_defaults_for_size(analysis: Analysis, sample: Sample) -> Analysis:
+    """The defaults that depend on how many rows are left after trimming."""
+    keys: dict[str, Any] = {}
+    if analysis.uses("bound") and analysis.bound is None:
+        size = sample.independent_outcomes
+        keys["bound"] = min(0.5, 5 / (math.sqrt(size) * math.log(size)))  # Gruber et al. 2022.
+    if analysis.uses("algorithm") and analysis.algorithm is None:
+        keys["algorithm"] = "optimal" if len(sample.arm) <= _MOST_ROWS_FOR_OPTIMAL else "generalized"
+    return analysis.model_copy(update=keys)

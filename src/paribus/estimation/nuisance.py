@@ -1,0 +1,133 @@
+"""Fitting the outcome, treatment and observation models, by formula or by Super Learner."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.core.errors import DataError, FitError
+from paribus.core.parallel import Workers
+from paribus.core.streams import Stream
+from paribus.core.wording import counted
+from paribus.estimation.task import Task
+from paribus.estimators.fits import Fit, Regression
+from paribus.estimators.sample import Sample
+from paribus.learners.folds import Folds, deal
+from paribus.learners.super_learner import LearnerRecord, Target, super_learner
+from paribus.spec.analysis import Analysis
+
+_FOLDS = 10
+
+
+@dataclass(frozen=True)
+class FittedModel:
+    fit: Fit
+    learners: list[LearnerRecord]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """Fits models on one data set. Analyses that name the same model on the same rows share its fit."""
+
+    stream: Stream
+    workers: Workers
+    _memory: dict[Hashable, FittedModel] = field(default_factory=dict)
+
+    def fit(self, key: str, task: Task, analysis: Analysis, split: int = 0) -> FittedModel:
+        model, held_out = analysis.models[key], is_held_out(key, analysis)
+        named = (
+            model if isinstance(model, str) else tuple(part if isinstance(part, str) else id(part) for part in model)
+        )
+        rows = (analysis.missing, task.rows.tobytes(), task.sample.cluster.tobytes())
+        identity = (key, named, held_out, analysis.folds, split, rows)
+        if identity not in self._memory:
+            try:
+                self._memory[identity] = self._fit(key, task, analysis, split)
+            except FitError as error:
+                advice = "" if "\n" in str(error) else ".\nUse fewer terms, or learners."
+                raise FitError(f"{key} could not be fitted: {error}{advice}") from None
+        return self._memory[identity]
+
+    def _fit(self, key: str, task: Task, analysis: Analysis, split: int) -> FittedModel:
+        model, held_out = analysis.models[key], is_held_out(key, analysis)
+        target = _target(key, task)
+        notes: list[str] = []
+        learners: list[LearnerRecord] = []
+        if isinstance(model, str) and not held_out:
+            regression = _regression(target, target.weight * target.known)
+            fit = Fit(regression.predictions, regression)
+            # Outcomes that are all observed in some group are no cause for concern.
+            if regression.separated and key != "observation_model":
+                notes.append(f"{key} predicts {counted(regression.separated, 'row')} with certainty (separation).")
+        else:
+            folds = _folds(task.sample, analysis.folds or _FOLDS, self.stream.child("folds", split), notes)
+            if isinstance(model, str):
+                fit = Fit(_cross_fitted(target, folds))
+            else:
+                stream = self.stream.child(key, split)
+                label = f"Learning the {key.replace('_', ' ')}"
+                ensemble = super_learner(model, target, folds, stream, self.workers, held_out=held_out, label=label)
+                fit, learners = Fit(ensemble.predictions), ensemble.learners
+                notes += [
+                    f"The learner {record.learner} failed and was left out of {key}: {record.failure}."
+                    for record in learners
+                    if record.failure
+                ]
+        if key == "treatment_model":
+            _refuse_separation(fit.predictions[:, 0], task.sample)
+        return FittedModel(fit, learners, notes)
+
+
+def is_held_out(key: str, analysis: Analysis) -> bool:
+    if analysis.cross_fit is None:
+        # A flexible learner's scores for its own training rows would all but reveal their treatment.
+        return key != "outcome_model" and not isinstance(analysis.models[key], str)
+    return analysis.cross_fit is True or (analysis.cross_fit == "outcome" and key == "outcome_model")
+
+
+def _target(key: str, task: Task) -> Target:
+    sample, design = task.sample, task.designs[key]
+    everyone = np.ones(len(sample.arm), bool)
+    if key == "outcome_model":
+        return Target(design, sample.arm, sample.outcome, sample.observed, sample.binary, sample.weight, sample.cluster)
+    layer, happened = (0 * sample.arm, sample.treated) if key == "treatment_model" else (sample.arm, sample.observed)
+    return Target(design, layer, happened.astype(np.float64), everyone, True, sample.weight, sample.cluster)
+
+
+def _regression(target: Target, weight: Floats) -> Regression:
+    return Regression.fit(target.features, target.layer, target.outcome, weight, target.binary)
+
+
+def _cross_fitted(target: Target, folds: Folds) -> Floats:
+    predictions = np.empty(target.features.shape[1::-1])
+    for fold in range(folds.count):
+        inside = folds.of_row == fold
+        predictions[inside] = _regression(target, target.weight * (target.known & ~inside)).predictions[inside]
+    return predictions
+
+
+def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Folds:
+    traits = {"rows in the smaller arm": sample.in_smaller_arm}
+    if sample.binary:
+        events = sample.outcome[sample.observed].mean() <= 0.5
+        traits["events" if events else "non-events"] = sample.observed & (sample.outcome == events)
+    folds = deal(wanted, sample.cluster, [*traits.values(), sample.observed], stream)
+    if folds.count < wanted:
+        notes.append(f"There are only {folds.count} independent rows or clusters, so {folds.count} folds were used.")
+    for name, trait in traits.items():
+        if trait.sum() < folds.count:
+            notes.append(
+                f"There are only {trait.sum()} {name}; the {folds.count} folds were stratified to spread them."
+            )
+    return folds
+
+
+def _refuse_separation(score: Floats, sample: Sample) -> None:
+    if score[~sample.treated].max() < score[sample.treated].min():
+        raise DataError(
+            "treatment_model separates the arms completely: every treated row has a higher score than every control.\n"
+            "Take out confounders that are a result of treatment, or use fewer terms. If the confounders decided "
+            "treatment, these data cannot show the effect."
+        )

@@ -1,0 +1,44 @@
+"""The bootstrap of an analysis."""
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.parallel import Workers
+from paribus.core.streams import Stream
+from paribus.estimation.nuisance import Fitter
+from paribus.estimation.pipeline import estimate_splits, trim, values_of
+from paribus.estimation.task import Task, check_arms
+from paribus.inference.bootstrap import bootstrap
+from paribus.spec.analysis import Analysis
+
+_MOST_FAILED = 0.1  # Past this share, the resamples that are left no longer stand for all.
+_FEW_CLUSTERS = 40
+_FEW_IN_TAIL = 5
+
+
+def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, notes: list[str]) -> Floats | None:
+    """Parameters from each resample. A matched task is resampled by group; any other is trimmed anew."""
+    assert analysis.resamples is not None
+
+    def pipeline(rows: Ints, own_stream: Stream) -> Floats:
+        drawn, fitter = task.take(rows), Fitter(own_stream, Workers())
+        check_arms(drawn.sample, "")
+        if drawn.sample.matching_weight is None:
+            drawn = trim(drawn, analysis, fitter)
+        return np.asarray(values_of(estimate_splits(drawn, analysis, fitter)).mean(axis=0))
+
+    done = bootstrap(pipeline, task.sample.cluster, analysis.resamples, stream, workers, "Bootstrap")
+    failed = done.failures.total()
+    too_many = failed > _MOST_FAILED * analysis.resamples
+    if failed:
+        notes.append(
+            f"{failed:,} of {analysis.resamples:,} resamples failed{', too many for an interval' if too_many else ''}. "
+            f"The commonest cause: {done.failures.most_common(1)[0][0]}"
+        )
+    if (clusters := int(task.sample.cluster.max()) + 1) < _FEW_CLUSTERS:
+        notes.append(
+            f'With {clusters} rows or clusters to resample, the interval is too short. Prefer interval = "auto".'
+        )
+    if analysis.resamples * (1 - analysis.level) / 2 < _FEW_IN_TAIL:
+        notes.append(f"{analysis.resamples:,} resamples are too few to place the limits well.")
+    return None if too_many else done.values

@@ -1,0 +1,54 @@
+"""The rows and confounders that an analysis works on, and whether they can answer the question."""
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.core.errors import DataError
+from paribus.core.wording import listing, quote
+from paribus.data.cohort import Cohort
+from paribus.data.design import learner_features
+from paribus.data.screening import check_overlap, refuse_copies_of_outcome, without_redundancy
+from paribus.estimation.task import check_arms, sample_of
+from paribus.learners.newton import regress
+from paribus.learners.problem import with_intercept
+from paribus.missing.strategies import usable_rows
+
+_ROWS_PER_TERM = 3  # With fewer in the smaller arm, chance alone can separate the arms.
+
+
+def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> Cohort:
+    usable = usable_rows(cohort, strategy, notes)
+    advice = f"Check {quote(cohort.question.treatment)} and {quote(cohort.question.outcome)}, and the gaps in the data."
+    if not usable.any():
+        raise DataError(f"Every row has a gap.\n{advice}")
+    cohort = cohort.take(usable)
+    check_arms(sample_of(cohort), advice)
+    cohort = without_redundancy(cohort, notes)
+    refuse_copies_of_outcome(cohort)
+    if adjusted:
+        check_overlap(cohort, notes)
+        _refuse_joint_separation(cohort)
+    return cohort.in_canonical_order()
+
+
+def _refuse_joint_separation(cohort: Cohort) -> None:
+    design = with_intercept(learner_features(cohort, "The set of confounders", with_treatment=False)[0])
+    if cohort.in_smaller_arm.sum() < _ROWS_PER_TERM * design.shape[1] or not _separates(design, cohort.treated):
+        return
+    widths = [len(np.unique(column.values)) - 1 if column.categorical else 1 for column in cohort.adjusted_for]
+    owner = np.repeat(np.arange(-1, len(widths)), [1, *widths])
+    needed = np.ones(len(owner), bool)
+    for place in range(len(widths)):
+        if _separates(np.ascontiguousarray(design[:, needed & (owner != place)]), cohort.treated):
+            needed &= owner != place
+    names = listing(quote(column.name) for place, column in enumerate(cohort.adjusted_for) if place in owner[needed])
+    raise DataError(
+        f"Together, the confounders {names} separate the arms of {quote(cohort.question.treatment)} completely, so no "
+        "treated row has a comparable control.\n"
+        "Take out any that is a result of treatment. If they decided treatment, these data cannot show the effect."
+    )
+
+
+def _separates(design: Floats, treated: Floats) -> bool:
+    index = design @ regress(design, treated, np.ones(len(treated)), binary=True, tolerance=1e-8)
+    return bool(index[treated == 0].max() < index[treated == 1].min())

@@ -1,0 +1,1 @@
+"""One file for each estimator. Each returns arm means with their influence values."""

@@ -1,0 +1,106 @@
+"""Fitted nuisance models, and how their own sampling error reaches an estimate."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.learners.newton import cholesky, gram, predict, regress, solve
+
+_CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of separation.
+
+
+@dataclass(frozen=True)
+class Regression:
+    """An unpenalised GLM. Its design has a layer for each setting of the treatment, or just one."""
+
+    design: Floats
+    seen: Floats  # Each row of the design in the layer that it was seen in.
+    outcome: Floats
+    weight: Floats
+    binary: bool
+    coefficients: Floats
+
+    @classmethod
+    def fit(cls, design: Floats, layer: Ints, outcome: Floats, weight: Floats, binary: bool) -> "Regression":
+        seen = design[layer, np.arange(len(layer))]
+        used = weight > 0
+        coefficients = regress(seen[used], outcome[used], weight[used], binary)
+        return cls(design, seen, outcome, weight, binary, coefficients)
+
+    @cached_property
+    def predictions(self) -> Floats:
+        return predict(self.design, self.coefficients, self.binary).T
+
+    @cached_property
+    def fitted(self) -> Floats:
+        return predict(self.seen, self.coefficients, self.binary)
+
+    @property
+    def separated(self) -> int:
+        """The rows that it predicts with certainty."""
+        certain = np.minimum(self.fitted, 1 - self.fitted) < _CERTAIN
+        return int(np.sum(certain & (self.weight > 0))) if self.binary else 0
+
+    def slope(self, predictions: Floats) -> Floats:
+        """The derivative of predictions in the linear predictor."""
+        return predictions * (1 - predictions) if self.binary else np.ones_like(predictions)
+
+    def gradient(self, sensitivity: Floats) -> Floats:
+        """From derivatives in each prediction (row, layer, parameter) to derivatives in the coefficients."""
+        by_layer = (sensitivity * self.slope(self.predictions)[:, :, None]).transpose(1, 0, 2)
+        gradient: Floats = np.sum(self.design.transpose(0, 2, 1) @ by_layer, axis=0)
+        return gradient
+
+    def lever(self, gradient: Floats) -> Floats:
+        """How parameters with this gradient move with the score equations."""
+        factor = cholesky(gram(self.seen, self.weight * self.slope(self.fitted)))
+        return np.column_stack([solve(factor, column.copy()) for column in gradient.T])
+
+    def influence(self, lever: Floats) -> Floats:
+        influence: Floats = (self.weight * (self.outcome - self.fitted))[:, None] * (self.seen @ lever)
+        return influence
+
+
+@dataclass(frozen=True)
+class Fit:
+    predictions: Floats  # A row for each row, a column for each layer.
+    regression: Regression | None = None  # Present for a formula that was fitted on all rows.
+
+    def influence(self, sensitivity: Floats) -> Floats:
+        """What estimating this model adds to the influence values, given derivatives in its predictions.
+
+        A learned model adds nothing here; the estimators that would need it report no interval.
+        """
+        if self.regression is None:
+            return np.zeros((len(sensitivity), sensitivity.shape[2]))
+        return self.regression.influence(self.regression.lever(self.regression.gradient(sensitivity)))
+
+
+@dataclass(frozen=True)
+class NuisanceFits:
+    """The models by their key in the analysis. There is no observation model when no outcome is missing."""
+
+    models: dict[str, Fit]
+    msm_design: Floats | None = None
+
+    @property
+    def outcome(self) -> Fit:
+        return self.models["outcome_model"]
+
+    @property
+    def treatment(self) -> Fit:
+        return self.models["treatment_model"]
+
+    @property
+    def observation(self) -> Fit | None:
+        return self.models.get("observation_model")
+
+    @property
+    def score(self) -> Floats:
+        """The propensity score, kept off 0 and 1 by no more than rounding."""
+        return np.clip(self.treatment.predictions[:, 0], 1e-15, 1 - 1e-15)
+
+    def chance_observed(self, rows: int) -> Floats:
+        return np.ones((rows, 2)) if self.observation is None else np.maximum(self.observation.predictions, 1e-15)

@@ -1,0 +1,34 @@
+"""A marginal structural model, fitted with stabilised weights (Robins, Hernán and Brumback 2000)."""
+
+import numpy as np
+
+from paribus.core.wording import counted
+from paribus.estimators.fits import NuisanceFits, Regression
+from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.standardisation import in_predictions, standardise
+from paribus.estimators.weighting import Weights
+from paribus.spec.analysis import Analysis
+
+
+def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
+    """The model's standardised means and, if it has a single one, its log odds ratio for treatment."""
+    assert fits.msm_design is not None
+    weights = Weights.stabilised(sample, fits, analysis.bound or 0)
+    model = Regression.fit(fits.msm_design, sample.arm, sample.outcome, weights.values, sample.binary)
+    values, influence = standardise(sample, model.predictions)
+    gradient = model.gradient(in_predictions(sample))
+
+    notes = []
+    shift = fits.msm_design[1] - fits.msm_design[0]
+    if sample.binary and np.ptp(shift, axis=0).max() < 1e-8:
+        values = np.append(values, shift[0] @ model.coefficients)
+        influence = np.column_stack([influence, np.zeros(len(influence))])
+        gradient = np.column_stack([gradient, shift[0]])
+    elif sample.binary:
+        notes.append("There is no single conditional odds ratio, since msm_model lets it vary with other terms.")
+    if model.separated:
+        notes.append(f"msm_model predicts {counted(model.separated, 'outcome')} with certainty (separation).")
+
+    of_model = model.influence(model.lever(gradient))
+    influence += of_model + weights.influence(of_model)
+    return ArmMeans(values, influence, weights.values, weights.bounded, len(model.coefficients), notes=notes)

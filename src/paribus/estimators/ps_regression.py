@@ -1,0 +1,29 @@
+"""Regression of the outcome on treatment and the propensity score (Rosenbaum and Rubin 1983)."""
+
+import numpy as np
+
+from paribus.estimators.fits import NuisanceFits, Regression
+from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.standardisation import in_predictions, standardise
+from paribus.estimators.weighting import Weights
+from paribus.spec.analysis import Analysis
+
+_SCORE = 2  # The score's column in the design, after the intercept and the treatment.
+
+
+def ps_regression(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
+    weights = Weights.for_observation(sample, fits)
+    design = np.ones((2, len(sample.arm), 3))
+    design[0, :, 1], design[:, :, _SCORE] = 0, fits.score
+    model = Regression.fit(design, sample.arm, sample.outcome, weights.values, sample.binary)
+    means, influence = standardise(sample, model.predictions)
+
+    lever = model.lever(model.gradient(in_predictions(sample)))
+    of_model = model.influence(lever)
+    # An estimated score moves a row's predictions directly, and the coefficients through its equations.
+    coefficient = model.coefficients[_SCORE]
+    in_score = sample.population_share[:, None] * model.slope(model.predictions) * coefficient
+    in_score += np.outer(weights.values * (sample.outcome - model.fitted), lever[_SCORE])
+    in_score -= (weights.values * model.slope(model.fitted) * coefficient)[:, None] * (model.seen @ lever)
+    influence += of_model + weights.influence(of_model) + fits.treatment.influence(in_score[:, None, :])
+    return ArmMeans(means, influence, weights.values, terms=3)

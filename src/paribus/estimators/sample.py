@@ -1,0 +1,94 @@
+"""What an estimator is given and what it returns. Column 0 is always the control arm, column 1 the treated."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+
+
+@dataclass(frozen=True)
+class Sample:
+    outcome: Floats  # 0 where it was not observed.
+    observed: Bools
+    binary: bool
+    treated: Bools
+    in_smaller_arm: Bools
+    weight: Floats  # Sampling weights.
+    cluster: Ints  # Numbered from 0.
+    population: str
+    matching_weight: Floats | None = None
+
+    @cached_property
+    def arm(self) -> Ints:
+        return self.treated.astype(np.int64)
+
+    @cached_property
+    def seen_in(self) -> Floats:
+        """1 for the arm in which the row's outcome was observed."""
+        return np.column_stack([~self.treated & self.observed, self.treated & self.observed]).astype(np.float64)
+
+    @cached_property
+    def in_population(self) -> Bools:
+        return (
+            np.ones(len(self.treated), bool)
+            if self.population == "all"
+            else self.treated == (self.population == "treated")
+        )
+
+    @cached_property
+    def population_weight(self) -> float:
+        return float(self.weight @ self.in_population)
+
+    @cached_property
+    def population_share(self) -> Floats:
+        """Each row's share of the population in which the effect is estimated."""
+        return self.weight * self.in_population / self.population_weight
+
+    @property
+    def independent_outcomes(self) -> int:
+        """The observed outcomes, or their clusters. A few large clusters still count as 100 rows would."""
+        clusters = np.count_nonzero(np.bincount(self.cluster, self.observed))
+        return max(int(clusters), min(int(self.observed.sum()), 100))
+
+    def own(self, by_arm: Floats) -> Floats:
+        """From a column for each arm, each row's value in its own."""
+        return np.where(self.treated, by_arm[:, 1], by_arm[:, 0])
+
+    def take(self, rows: Ints) -> "Sample":
+        """Copies of a row share its cluster, so they stay in one fold."""
+        return replace(
+            self,
+            outcome=self.outcome[rows],
+            observed=self.observed[rows],
+            treated=self.treated[rows],
+            in_smaller_arm=self.in_smaller_arm[rows],
+            weight=self.weight[rows],
+            cluster=number_by_appearance(self.cluster[rows]),
+            matching_weight=None if self.matching_weight is None else self.matching_weight[rows],
+        )
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Two further views of a doubly robust estimator's variance."""
+
+    influence: Floats  # With each arm's weights normalised.
+    expected: Floats  # The covariance that the fitted models imply, whoever happened to be treated.
+
+
+@dataclass(frozen=True)
+class ArmMeans:
+    """The mean under control and under treatment, and for `msm` a conditional log odds ratio after them.
+
+    The estimator's error is, to first order, the column sums of `influence`.
+    """
+
+    values: Floats
+    influence: Floats
+    row_weight: Floats  # How much each row's outcome counts in its arm.
+    bounded: int = 0  # Rows whose weight met the bound.
+    terms: int = 2  # Coefficients fitted to the outcomes.
+    guard: Guard | None = None
+    notes: list[str] = field(default_factory=list)

@@ -1,0 +1,66 @@
+"""Targeted maximum likelihood (van der Laan and Rubin 2006; Gruber and van der Laan 2010)."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from paribus.core.arrays import Floats, expit, logit
+from paribus.core.errors import FitError
+from paribus.core.wording import counted
+from paribus.estimators.efficient import InverseProbabilities, efficient_means
+from paribus.estimators.fits import NuisanceFits
+from paribus.estimators.sample import ArmMeans, Sample
+from paribus.spec.analysis import Analysis
+
+_MARGIN = 0.0005  # Initial predictions are held this far inside the outcome's range.
+
+
+def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
+    """Nudge each arm's predictions until their weighted residuals cancel, then average them."""
+    inverse = InverseProbabilities.of(sample, fits, analysis.bound or 0)
+    seen = sample.outcome[sample.observed]
+    low, span = (0.0, 1.0) if sample.binary else (seen.min(), np.ptp(seen))
+    outcome, initial = (sample.outcome - low) / span, (fits.outcome.predictions - low) / span
+    held = np.clip(initial, _MARGIN, 1 - _MARGIN)
+
+    targeted = np.empty_like(held)
+    for arm in (0, 1):
+        rows = sample.seen_in[:, arm] > 0
+        clever, flat = inverse.values[:, arm], np.ones(len(rows))
+        weight, covariate = (flat, clever) if analysis.targeting == "covariate" else (clever, flat)
+        offset = logit(held[:, arm])
+        if np.ptp(outcome[rows]) == 0 and outcome[rows][0] in (0, 1):  # The fluctuation's limit is that value.
+            targeted[:, arm] = outcome[rows][0]
+        else:
+            shift = _fluctuation(offset[rows], covariate[rows], outcome[rows], (sample.weight * weight)[rows])
+            targeted[:, arm] = expit(offset + shift * covariate)
+
+    predictions = low + span * targeted
+    means = efficient_means(sample, predictions, inverse, sample.population_share @ predictions)
+    if not (clipped := int(np.sum((held != initial).any(axis=1)))):
+        return means
+    return replace(
+        means,
+        notes=[
+            f"Initial predictions for {counted(clipped, 'row')} were held {_MARGIN:.2%} inside the outcome's range."
+        ],
+    )
+
+
+def _fluctuation(offset: Floats, covariate: Floats, outcome: Floats, weight: Floats) -> float:
+    """One logistic coefficient, by Newton's method kept inside a bracket of the root."""
+    shift, below, above = 0.0, -np.inf, np.inf
+    pull = weight * covariate
+    stride = 2 / covariate.max()
+    for _ in range(200):
+        fitted = expit(offset + shift * covariate)
+        score = float(pull @ (outcome - fitted))
+        if abs(score) < 1e-13 * pull.sum():
+            return shift
+        below, above = (shift, above) if score > 0 else (below, shift)
+        information = max(float(pull @ (covariate * fitted * (1 - fitted))), 1e-300)
+        shift += float(np.clip(score / information, -stride, stride))
+        stride *= 2
+        if not below < shift < above:
+            shift = (below + above) / 2
+    raise FitError("The targeting step did not converge.\nSet a larger bound, or trim.")

@@ -1,0 +1,10 @@
+"""The arms as they are. Missing outcomes are weighted for; confounding is not."""
+
+from paribus.estimators.fits import NuisanceFits
+from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.weighting import Weights, weighted_means
+from paribus.spec.analysis import Analysis
+
+
+def unadjusted(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
+    return weighted_means(sample, Weights.for_observation(sample, fits))

@@ -1,0 +1,72 @@
+"""Inverse probability weights, and the influence of the models behind them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.estimators.fits import NuisanceFits
+from paribus.estimators.sample import ArmMeans, Sample
+
+
+def population_chance(sample: Sample, score: Floats) -> tuple[Floats, float]:
+    """Each row's chance of belonging to the population, and the derivative of that in the score."""
+    slope = {"all": 0.0, "treated": 1.0, "control": -1.0}[sample.population]
+    return slope * score + (sample.population != "treated"), slope
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Weights for the observed outcomes, sampling weights included."""
+
+    values: Floats
+    sample: Sample
+    fits: NuisanceFits
+    capped: Floats | None = None  # 1 where a stabilised weight met its cap. None without treatment weights.
+
+    @classmethod
+    def for_observation(cls, sample: Sample, fits: NuisanceFits) -> "Weights":
+        chance = sample.own(fits.chance_observed(len(sample.arm)))
+        return cls(sample.weight * sample.observed / chance, sample, fits)
+
+    @classmethod
+    def stabilised(cls, sample: Sample, fits: NuisanceFits, bound: float) -> "Weights":
+        """Weights for treatment and observation that average about 1 in each arm, capped at 1 / bound."""
+        chance = np.where(sample.treated, fits.score, 1 - fits.score) * sample.own(
+            fits.chance_observed(len(sample.arm))
+        )
+        arm_share = sample.weight @ sample.seen_in / sample.population_weight
+        stabilised = (sample.seen_in @ arm_share) * population_chance(sample, fits.score)[0] / chance
+        capped = stabilised * bound > 1
+        stabilised[capped] = 1 / bound if bound else 0
+        return cls(sample.weight * stabilised, sample, fits, capped.astype(np.float64))
+
+    @property
+    def bounded(self) -> int:
+        return 0 if self.capped is None else int(self.capped.sum())
+
+    def influence(self, response: Floats) -> Floats:
+        """What estimating the weights adds, given each parameter's derivative in each row's log weight."""
+        sample, fits = self.sample, self.fits
+        influence = np.zeros_like(response)
+        if self.capped is not None:
+            response = response * (1 - self.capped)[:, None]
+            belonging, slope = population_chance(sample, fits.score)
+            in_score = slope / belonging - np.where(sample.treated, 1 / fits.score, -1 / (1 - fits.score))
+            influence += fits.treatment.influence((response * in_score[:, None])[:, None, :])
+            weighted = sample.weight[:, None] * sample.seen_in
+            in_log_share = weighted / weighted.sum(axis=0) - sample.population_share[:, None]
+            influence += in_log_share @ (sample.seen_in.T @ response)
+        if fits.observation is not None:
+            in_chance = -sample.seen_in / fits.chance_observed(len(response))
+            influence += fits.observation.influence(in_chance[:, :, None] * response[:, None, :])
+        return influence
+
+
+def weighted_means(sample: Sample, weights: Weights) -> ArmMeans:
+    """Each arm's weighted mean outcome, with weights that sum to 1 (Hájek 1971)."""
+    shares = weights.values[:, None] * sample.seen_in
+    shares /= shares.sum(axis=0)
+    means = sample.outcome @ shares
+    deviations = shares * (sample.outcome[:, None] - means)
+    return ArmMeans(means, deviations + weights.influence(deviations), weights.values, weights.bounded)

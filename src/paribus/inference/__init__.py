@@ -1,0 +1,1 @@
+"""From arm means to contrasts, standard errors and intervals."""

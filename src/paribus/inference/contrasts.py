@@ -1,0 +1,50 @@
+"""The quantities reported from the arm means, each on the scale where its interval is built."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Floats, logit
+
+
+@dataclass(frozen=True)
+class Contrast:
+    name: str
+    of: Callable[[Floats], Floats]  # From parameters, in the last axis, to the value on the working scale.
+    gradient: Callable[[Floats], list[float]]
+    logarithmic: bool = False
+    arm: int | None = None  # Set when it is one arm's mean and no comparison.
+
+    def report(self, value: float) -> float:
+        with np.errstate(over="ignore"):
+            return float(np.exp(value) if self.logarithmic else value)
+
+    def gradient_at(self, values: Floats) -> Floats:
+        gradient = np.array(self.gradient(values))
+        return np.pad(gradient, (0, len(values) - len(gradient)))
+
+
+TREATED = Contrast("treated", lambda means: means[..., 1], lambda _: [0, 1], arm=1)
+CONTROL = Contrast("control", lambda means: means[..., 0], lambda _: [1, 0], arm=0)
+DIFFERENCE = Contrast("difference", lambda means: means[..., 1] - means[..., 0], lambda _: [-1, 1])
+RATIO = Contrast(
+    "ratio",
+    lambda risks: np.log(risks[..., 1]) - np.log(risks[..., 0]),
+    lambda risks: [-1 / risks[0], 1 / risks[1]],
+    logarithmic=True,
+)
+ODDS_RATIO = Contrast(
+    "odds_ratio",
+    lambda risks: logit(risks[..., 1]) - logit(risks[..., 0]),
+    lambda risks: [-1 / (risks[0] * (1 - risks[0])), 1 / (risks[1] * (1 - risks[1]))],
+    logarithmic=True,
+)
+CONDITIONAL_ODDS_RATIO = Contrast(
+    "conditional_odds_ratio", lambda values: values[..., 2], lambda _: [0, 0, 1], logarithmic=True
+)
+
+
+def contrasts_for(binary: bool, estimator: str) -> list[Contrast]:
+    ratios = [RATIO, ODDS_RATIO, *([CONDITIONAL_ODDS_RATIO] if estimator == "msm" else [])]
+    return [TREATED, CONTROL, DIFFERENCE, *(ratios if binary else [])]

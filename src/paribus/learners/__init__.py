@@ -1,0 +1,1 @@
+"""The learners and the Super Learner that combines them."""

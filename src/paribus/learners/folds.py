@@ -1,0 +1,32 @@
+"""Stratified folds that keep clusters whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Ints
+from paribus.core.streams import Stream
+
+
+@dataclass(frozen=True)
+class Folds:
+    count: int
+    turn: Ints  # For each row, the place of its cluster in the deal.
+
+    @property
+    def of_row(self) -> Ints:
+        return self.turn % self.count
+
+
+def deal(count: int, cluster: Ints, traits: list[Bools], stream: Stream) -> Folds:
+    """Shuffle the clusters, sort them by the traits that they hold, and deal them out like cards.
+
+    The strata are in Gray-code order, so the holders of each of the first two traits are dealt in one run
+    and a handful of them fall into different folds.
+    """
+    clusters = int(cluster.max()) + 1
+    stratum = np.zeros(clusters, np.int64)
+    for trait in traits:
+        stratum = 2 * stratum + ((np.bincount(cluster, trait) > 0) ^ (stratum % 2 == 1))
+    order = np.lexsort([stream.generator().permutation(clusters), stratum])
+    return Folds(min(count, clusters), np.argsort(order)[cluster])

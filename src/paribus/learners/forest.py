@@ -1,0 +1,37 @@
+"""A random forest (Breiman 2001). For a binary outcome its leaves hold probabilities (Malley et al. 2012)."""
+
+import math
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints, number_by_appearance
+from paribus.core.streams import Stream
+from paribus.learners.binning import binned
+from paribus.learners.growth import Rows, Rules, Tree, bag
+from paribus.learners.problem import Training
+
+TREES = 500
+_BINS = 256
+_LARGEST_UNSPLIT = {False: 5, True: 10}  # By whether the outcome is binary.
+_TREES_AT_ONCE = 50  # Python hears Ctrl-C only between calls of a kernel.
+
+
+def forest(training: Training, wanted: Ints, stream: Stream) -> Floats:
+    problem = training.problem
+    features = binned(problem, _BINS)
+    present = training.totals.patterns
+    by_pattern = np.argsort(problem.pattern[training.rows], kind="stable")
+    rows = np.flatnonzero(training.rows)[by_pattern]
+    starts = np.append(np.searchsorted(problem.pattern[rows], present), len(rows)).astype(np.uint64)
+    cluster = number_by_appearance(problem.cluster[rows]).astype(np.uint32)
+    weight = problem.weight[rows]
+    sample = Rows(starts, cluster, int(cluster.max()) + 1, weight, weight * problem.outcome[rows], problem.row_count)
+    rules = Rules(math.isqrt(len(features.sizes)), _LARGEST_UNSPLIT[problem.binary] + 1.0, 0.0, len(rows), 0.0)
+
+    bins = np.ascontiguousarray(features.bins[:, present])
+    tree, targets = Tree.room_for(len(present)), problem.patterns[wanted]
+    seeds = stream.generator().integers(1, 2**64, TREES, np.uint64)
+    total = np.zeros(len(wanted))
+    for some in np.split(seeds, TREES // _TREES_AT_ONCE):
+        total += bag(bins, features.sizes, features.lowest, features.highest, sample, rules, some, tree, targets)
+    return total / TREES

@@ -1,0 +1,180 @@
+"""The lasso along a path of penalties (Friedman, Hastie and Tibshirani 2010), chosen by cross-validation."""
+
+import math
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints, logit
+from paribus.core.compiled import kernel
+from paribus.core.errors import FitError
+from paribus.core.streams import Stream
+from paribus.learners.newton import gram, predict
+from paribus.learners.problem import Problem, Totals, Training
+
+# Relative to the outcome's SD, which no useful penalty exceeds. A grid that does not follow the data lets
+# folds share their fits.
+PENALTIES = np.geomspace(1, 1e-4, 100)
+
+_SETTLED = 1e-8  # A step's squared effect on the fit, as a share of the outcome's variance.
+_SATURATED = 1e-2  # With more terms than rows, the path ends at this share of its first active penalty.
+_NEGLIGIBLE = 1e-3  # The path ends once a penalty moves the fit by less than this many squared SEs.
+_MOST_SWEEPS = 100_000
+_MOST_STEPS = 100
+
+
+def lasso(training: Training, wanted: Ints, stream: Stream) -> Floats:
+    problem = training.problem
+    loss = np.zeros(len(PENALTIES))
+    for inner, held_out in training.inner_splits():
+        loss += _deviance(problem, held_out, _remembered_path(inner))
+    return predict(problem.main_effects[wanted], _remembered_path(training)[np.argmin(loss)], problem.binary)
+
+
+def _remembered_path(training: Training) -> Floats:
+    return training.problem.remember(("lasso", training.left_out), lambda: path(training))
+
+
+def _deviance(problem: Problem, totals: Totals, coefficients: Floats) -> Floats:
+    deviance = np.zeros(len(coefficients))
+    for start in range(0, len(totals.patterns), 4096):
+        rows = slice(start, start + 4096)
+        linear, outcome = coefficients @ problem.main_effects[totals.patterns[rows]].T, totals.mean[rows]
+        if problem.binary:
+            loss = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear))) - outcome * linear
+        else:
+            loss = (linear - outcome) ** 2
+        deviance += loss @ totals.weight[rows]
+    return deviance
+
+
+def path(training: Training) -> Floats:
+    """Coefficients of `problem.main_effects`, a row for each penalty."""
+    problem, totals = training.problem, training.totals
+    design = problem.main_effects[totals.patterns]
+    count = float(totals.weight.sum())
+    share = totals.weight / count
+    variance = totals.sum_of_squares / count
+    if variance < 1e-14:
+        constant = np.zeros((len(PENALTIES), design.shape[1]))
+        constant[:, 0] = logit(np.clip(totals.mean[:1], 1e-9, 1 - 1e-9))[0] if problem.binary else totals.mean[0]
+        return constant
+    products = gram(design, share)
+    spread = np.sqrt(np.maximum(np.diag(products) - products[0] ** 2, 0))
+    outcome_sd = problem.remember("outcome sd", lambda: _outcome_sd(problem))
+    coefficients, converged = _follow_path(
+        design, totals.mean, share, problem.binary, products, spread, PENALTIES * outcome_sd, variance, count
+    )
+    if not converged:
+        raise FitError("its path did not converge")
+    return coefficients
+
+
+def _outcome_sd(problem: Problem) -> float:
+    everything = problem.training().totals
+    return math.sqrt(everything.sum_of_squares / everything.weight.sum())
+
+
+@kernel
+def _descend(
+    information: Floats, gradient: Floats, spread: Floats, penalty: float, coefficients: Floats, enough: float
+) -> bool:
+    """Coordinate descent on a quadratic, with the intercept profiled out. Updates `gradient` in step."""
+    terms = len(coefficients)
+    for _ in range(_MOST_SWEEPS):
+        largest = 0.0
+        for term in range(terms):
+            centre = information[term, 0] / information[0, 0] if term else 0.0
+            curvature = information[term, term] - centre * information[term, 0]
+            if term and (spread[term] < 1e-6 or curvature <= 0):
+                continue
+            pull = gradient[term] - centre * gradient[0] + curvature * coefficients[term]
+            threshold = penalty * spread[term] if term else 0.0
+            change = math.copysign(max(abs(pull) - threshold, 0.0), pull) / curvature - coefficients[term]
+            if change != 0:
+                coefficients[term] += change
+                coefficients[0] -= centre * change
+                for other in range(terms):
+                    gradient[other] -= change * (information[term, other] - centre * information[0, other])
+                largest = max(largest, curvature * change * change)
+        if largest < enough:
+            return True
+    return False
+
+
+@kernel
+def _squared_move(information: Floats, start: Floats, end: Floats) -> float:
+    total = 0.0
+    for term in range(len(start)):
+        if end[term] != start[term]:
+            for other in range(len(start)):
+                total += (end[term] - start[term]) * information[term, other] * (end[other] - start[other])
+    return total
+
+
+@kernel
+def _logistic_quadratic(
+    design: Floats, outcome: Floats, share: Floats, coefficients: Floats, information: Floats, refresh: bool
+) -> Floats:
+    """The gradient. The information, which costs far more, is overwritten only if asked."""
+    rows, terms = design.shape
+    residual = np.dot(design, coefficients)
+    scaled = np.empty((rows if refresh else 0, terms))
+    for row in range(rows):
+        probability = 1 / (1 + math.exp(-residual[row]))
+        residual[row] = share[row] * (outcome[row] - probability)
+        if refresh:
+            curvature = share[row] * max(probability * (1 - probability), 1e-5)
+            for term in range(terms):
+                scaled[row, term] = curvature * design[row, term]
+    if refresh:
+        np.dot(scaled.T, design, information)
+    gradient: Floats = np.dot(residual, design)
+    return gradient
+
+
+@kernel
+def _follow_path(
+    design: Floats,
+    outcome: Floats,
+    share: Floats,
+    binary: bool,
+    information: Floats,
+    spread: Floats,
+    penalties: Floats,
+    variance: float,
+    count: float,
+) -> tuple[Floats, bool]:
+    """Each fit starts from the last, and keeps the last information matrix while that still serves."""
+    terms = design.shape[1]
+    solutions = np.zeros((len(penalties), terms))
+    coefficients = np.zeros(terms)
+    gradient = np.dot(share * outcome, design)
+    dispersion = 1.0 if binary else variance
+    if binary:
+        coefficients[0] = math.log(gradient[0] / (1 - gradient[0]))
+        gradient = _logistic_quadratic(design, outcome, share, coefficients, information, True)
+    first_active = 0.0
+    ended = False
+    for index in range(len(penalties)):
+        penalty, last = penalties[index], coefficients.copy()
+        for step in range(0 if ended else _MOST_STEPS):
+            start = coefficients.copy()
+            if not _descend(information, gradient, spread, penalty, coefficients, _SETTLED * variance):
+                return solutions, False
+            if not binary:
+                break
+            moved = _squared_move(information, start, coefficients)
+            if moved > 0:
+                gradient = _logistic_quadratic(design, outcome, share, coefficients, information, step > 1)
+            if moved * count < _NEGLIGIBLE:
+                break
+            if step == _MOST_STEPS - 1:
+                return solutions, False
+        for term in range(terms):
+            solutions[index, term] = coefficients[term]
+            if term and coefficients[term] != 0 and first_active == 0:
+                first_active = penalty
+        if not ended and penalty < first_active / 10:
+            still = _squared_move(information, last, coefficients) * count < _NEGLIGIBLE * dispersion / 10
+            ended = still or (terms > count and penalty < _SATURATED * first_active)
+    return solutions, True

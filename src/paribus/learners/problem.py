@@ -1,0 +1,180 @@
+"""A prediction problem, with identical rows collapsed, and the part of it that one fit may see."""
+
+import math
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.streams import Stream
+
+Value = TypeVar("Value")
+
+INNER_FOLDS = 10
+
+
+def collapse(features: Floats) -> tuple[Floats, Ints]:
+    """The distinct rows of a matrix, and which of them each row is."""
+    code = np.zeros(len(features), np.int64)
+    codes = 1
+    for column in features.T:
+        values, rank = np.unique(column, return_inverse=True)
+        if codes * len(values) >= 2**62:
+            distinct, code = np.unique(code, return_inverse=True)
+            codes = len(distinct)
+        code, codes = code * len(values) + rank, codes * len(values)
+    _, first, pattern = np.unique(code, return_index=True, return_inverse=True)
+    return np.ascontiguousarray(features[first]), pattern
+
+
+def _design_effect(outcome: Floats, weight: Floats, cluster: Ints) -> float:
+    """How many rows carry the information of one independent row."""
+    deviations = weight * (outcome - np.average(outcome, weights=weight))
+    independent = deviations @ deviations
+    if independent == 0:
+        return 1.0
+    return max(1.0, round(float(np.sum(np.bincount(cluster, deviations) ** 2) / independent), 9))
+
+
+@dataclass
+class Problem:
+    """`patterns` holds every distinct row of features, those that are only to be predicted included.
+
+    The other arrays have an entry for each row with an outcome. `weight` says how much a row pulls on a
+    fit, and `row_count` how much evidence it is against penalties and leaf sizes.
+    """
+
+    patterns: Floats
+    pattern: Ints
+    outcome: Floats
+    binary: bool
+    weight: Floats
+    row_count: float
+    cluster: Ints
+    turn: Ints  # The place of the row's cluster in the order in which folds are dealt.
+    folds: int
+    _memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of(
+        cls,
+        patterns: Floats,
+        pattern: Ints,
+        outcome: Floats,
+        *,
+        binary: bool,
+        weight: Floats,
+        cluster: Ints,
+        turn: Ints,
+        folds: int,
+    ) -> "Problem":
+        count = 1 / _design_effect(outcome, weight, cluster)
+        scaled = weight * (count / weight.mean())
+        return cls(patterns, pattern, outcome, binary, scaled, count, cluster, turn, folds)
+
+    def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Work that folds or learners have in common is done once."""
+        if key not in self._memory:
+            self._memory[key] = compute()
+        value: Value = self._memory[key]
+        return value
+
+    @cached_property
+    def blocks(self) -> int:
+        """Both the Super Learner's folds and a learner's own folds are unions of these blocks."""
+        return math.lcm(self.folds, INNER_FOLDS)
+
+    @cached_property
+    def block(self) -> Ints:
+        return self.turn % self.blocks
+
+    def training(self, fold: int | None = None) -> "Training":
+        """All rows, or all but those of one fold."""
+        left_out = () if fold is None else range(fold, self.blocks, self.folds)
+        return self.without(frozenset(left_out))
+
+    def without(self, blocks: frozenset[int]) -> "Training":
+        return Training(self, blocks)
+
+    def totals_of(self, blocks: frozenset[int]) -> "Totals":
+        return self.remember(("totals", blocks), lambda: self.without(frozenset(range(self.blocks)) - blocks).totals)
+
+    @cached_property
+    def standardised(self) -> tuple["Problem", float, float]:
+        """The problem with a continuous outcome at mean 0 and SD 1, and that outcome's own mean and SD."""
+        centre, spread = (0.0, 1.0) if self.binary else (float(self.outcome.mean()), float(self.outcome.std()))
+        return replace(self, outcome=(self.outcome - centre) / spread, _memory={}), centre, spread
+
+    @cached_property
+    def main_effects(self) -> Floats:
+        """An intercept and the features, put on one scale to keep the equations well conditioned."""
+        return with_intercept(self.patterns)
+
+
+def with_intercept(columns: Floats) -> Floats:
+    spread = columns.std(axis=0)
+    scaled = (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
+    return np.ascontiguousarray(np.column_stack([np.ones(len(columns)), scaled]))
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Sufficient statistics for each pattern that occurs among some rows."""
+
+    patterns: Ints
+    count: Floats
+    weight: Floats
+    mean: Floats
+    within: float  # The weighted squared deviations of the rows from their pattern's mean.
+
+    @property
+    def average(self) -> float:
+        return float(self.weight @ self.mean / self.weight.sum())
+
+    @property
+    def sum_of_squares(self) -> float:
+        return float(self.within + self.weight @ (self.mean - self.average) ** 2)
+
+
+@dataclass(frozen=True)
+class Training:
+    problem: Problem
+    left_out: frozenset[int]
+
+    @cached_property
+    def rows(self) -> Bools:
+        kept = np.ones(self.problem.blocks, bool)
+        kept[list(self.left_out)] = False
+        return kept[self.problem.block]
+
+    @cached_property
+    def totals(self) -> Totals:
+        problem, rows = self.problem, self.rows
+        pattern, weight, outcome = problem.pattern[rows], problem.weight[rows], problem.outcome[rows]
+        rows_in = np.bincount(pattern)
+        present = np.flatnonzero(rows_in)
+        total = np.bincount(pattern, weight)[present].astype(np.float64)
+        mean = np.bincount(pattern, weight * outcome)[present] / total
+        within = max(0.0, float(weight @ outcome**2 - total @ mean**2))
+        return Totals(present, rows_in[present] * np.float64(problem.row_count), total, mean, within)
+
+    def inner_splits(self) -> list[tuple["Training", Totals]]:
+        """Folds for a learner's own cross-validation: what to fit on, and what is held out.
+
+        With ten outer folds these are the other nine, so each fit serves two outer folds.
+        """
+        problem = self.problem
+        used = problem.remember("used blocks", lambda: frozenset(np.unique(problem.block).tolist()))
+        splits = []
+        for fold in range(INNER_FOLDS):
+            held = frozenset(range(fold, problem.blocks, INNER_FOLDS)) - self.left_out
+            if held & used and used - held - self.left_out:
+                splits.append((problem.without(self.left_out | held), problem.totals_of(held)))
+        return splits
+
+
+# Fits on the training rows and predicts the outcome of the patterns asked for.
+Learner = Callable[[Training, Ints, Stream], Floats]

@@ -1,0 +1,1 @@
+"""What the user asks for: the question, the analyses and the plan."""

@@ -1,0 +1,141 @@
+"""How the question is to be answered."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, Self, get_args
+
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+
+from paribus.core.errors import PlanError
+from paribus.core.wording import listing, quote
+from paribus.spec.checked import Checked, refuse_unknown_choice
+from paribus.spec.support import LEARNERS, MODELS, SUPPORT
+
+# A formula's right side, or learners: their names and scikit-learn estimators.
+Model = str | Sequence[Any]
+
+Estimator = Literal["tmle", "aipw", "gformula", "iptw", "matching", "ps_regression", "unadjusted", "msm"]
+Targeting = Literal["weights", "covariate"]
+Population = Literal["all", "treated", "control"]
+Algorithm = Literal["optimal", "generalized"]
+Interval = Literal["auto", "guarded", "small_sample", "influence", "bootstrap"]
+Missing = Literal["auto", "weight_outcome", "complete_case"]
+
+CHOICES: dict[str, tuple[str, ...]] = {
+    "estimator": get_args(Estimator),
+    "targeting": get_args(Targeting),
+    "population": get_args(Population),
+    "algorithm": get_args(Algorithm),
+    "interval": get_args(Interval),
+    "missing": get_args(Missing),
+}
+
+
+class Analysis(Checked):
+    """A key left as None takes its default, if the estimator uses it."""
+
+    estimator: Estimator = "tmle"
+    """The method of adjustment."""
+    outcome_model: Model | None = None
+    """A formula's right side or a list of learners, for the outcome given treatment and confounders."""
+    treatment_model: Model | None = None
+    """A formula's right side or a list of learners, for the propensity score."""
+    observation_model: Model | None = None
+    """A formula's right side or a list of learners, for the chance that the outcome is observed."""
+    msm_model: str | None = None
+    """A formula's right side, for the marginal structural model."""
+    cross_fit: bool | Literal["outcome"] | None = None
+    """Whether rows are predicted by fits that did not see them: true, false, or "outcome" for that model only."""
+    folds: Annotated[int, Field(ge=2, le=100)] | None = None
+    """The number of folds, 10 by default."""
+    repeats: Annotated[int, Field(ge=1, le=1_000)] | None = None
+    """The number of splits into folds to average over."""
+    targeting: Targeting | None = None
+    """Whether the inverse probability is the fluctuation's weight or its covariate."""
+    bound: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    """The floor on an arm's probability; 0 for none."""
+    trim: Annotated[float, Field(ge=0, lt=0.5)] | None = None
+    """Leave out rows whose propensity score is nearer than this to 0 or 1."""
+    population: Population = "all"
+    """In whom the effect is estimated."""
+    algorithm: Algorithm | None = None
+    """The kind of full matching."""
+    interval: Interval = "auto"
+    """The rule for standard errors and intervals."""
+    resamples: Annotated[int, Field(ge=10, le=100_000)] | None = None
+    """The number of bootstrap resamples, 1,000 by default."""
+    level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
+    """The confidence level, as a fraction."""
+    missing: Missing = "auto"
+    """What is done about gaps."""
+
+    @field_validator(*CHOICES, mode="before")
+    @classmethod
+    def _known_choice(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is not None and info.field_name:
+            refuse_unknown_choice(info.field_name, value, CHOICES[info.field_name])
+        return value
+
+    @field_validator("outcome_model", "treatment_model", "observation_model", mode="before")
+    @classmethod
+    def _formula_or_learners(cls, value: Any, info: ValidationInfo) -> Any:
+        if value is None or isinstance(value, str):
+            return value
+        if not isinstance(value, list | tuple) or not value:
+            raise PlanError(
+                f"{info.field_name} must be a formula or a list of learners.\n"
+                'Give, for example, "age + sex" or ["glm", "forest"].'
+            )
+        for place, learner in enumerate(value):
+            if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "get_params")):
+                refuse_unknown_choice(f"A learner in {info.field_name}", learner, LEARNERS)
+                if learner in value[:place]:
+                    raise PlanError(f"{info.field_name} lists {quote(learner)} twice.\nList it once.")
+        return tuple(value)
+
+    @property
+    def models(self) -> dict[str, Model]:
+        return {key: getattr(self, key) for key in MODELS if getattr(self, key) is not None}
+
+    @property
+    def has_valid_interval(self) -> bool:
+        """False when an estimator that is not doubly robust leans on a learned model."""
+        support = SUPPORT[self.estimator]
+        used = (model for key, model in self.models.items() if key in support.keys)
+        return support.doubly_robust or all(isinstance(model, str) for model in used)
+
+    def uses(self, key: str) -> bool:
+        if key == "treatment_model" and self.trim:
+            return True
+        return key in SUPPORT[self.estimator].keys
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        for key, field in type(self).model_fields.items():
+            users = [name for name, support in SUPPORT.items() if key in support.keys]
+            if users and getattr(self, key) != field.default and not self.uses(key):
+                raise PlanError(
+                    f"The estimator {self.estimator} does not use {key}.\n"
+                    f"Remove {key}, or choose an estimator that uses it: {listing(users, 'or')}."
+                )
+        if self.resamples is not None and self.interval != "bootstrap":
+            raise PlanError('resamples is used only by the bootstrap.\nRemove it, or set interval = "bootstrap".')
+        if self.observation_model is not None and self.missing == "complete_case":
+            raise PlanError(
+                'observation_model is not used with missing = "complete_case".\n'
+                'Remove it, or set missing = "weight_outcome".'
+            )
+        if self.cross_fit is False and (self.folds or self.repeats):
+            needed = MODELS[:2] if self.missing == "complete_case" else MODELS[:3]
+            if all(isinstance(getattr(self, key), str) for key in needed):
+                raise PlanError(
+                    "folds and repeats are not used when every model is a formula and cross_fit is false.\n"
+                    "Remove them, or set cross_fit = true."
+                )
+        if self.interval == "guarded" and not SUPPORT[self.estimator].doubly_robust:
+            raise PlanError('interval = "guarded" is for tmle and aipw.\nUse "small_sample" or "auto".')
+        if self.interval == "bootstrap" and not self.has_valid_interval:
+            raise PlanError(
+                f"The bootstrap is not valid for {self.estimator} with learners, whose bias it does not see.\n"
+                "Give formulas, or use tmle or aipw."
+            )
+        return self
