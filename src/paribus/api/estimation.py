@@ -77,7 +77,8 @@ def _plan(data: object, question: Question | Plan | None, analyses: Analyses | N
     if isinstance(question, Plan):
         if analyses is not None:
             raise PlanError("A plan holds its own analyses.\nGive plan.question with other analyses.")
-        question, analyses, seed = (question.question, question.analysis, question.seed if seed is None else seed)
+        analyses, seed = question.analysis, question.seed if seed is None else seed
+        question = question.question
     if not isinstance(question, Question):
         raise PlanError("There is no question.\nGive paribus.Question(outcome=..., treatment=..., confounders=[...]).")
     if analyses is None or isinstance(analyses, Analysis):

@@ -91,7 +91,7 @@ def read_column(series: "pd.Series[Any]", name: str, codes: Sequence[object] = (
         column = _from_text(series, name, {_as_text(code) for code in codes}, categorical)
     if (huge := np.flatnonzero(np.abs(column.values) > _LARGEST)).size:
         raise DataError(
-            f"Column {quote(name)} has an infinite or absurd value, {quote(series.iloc[huge[0]])}, in "
+            f"Column {quote(name)} has the infinite or absurd value {quote(series.iloc[huge[0]])} in "
             f"{locate(series.index, huge[0])}.\nCorrect it, or leave the cell empty."
         )
     if column.gaps.all():

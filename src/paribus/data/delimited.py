@@ -78,7 +78,7 @@ def _rows(text: str, separator: str, name: str) -> Iterator[Row]:
 
 
 def _find_header(text: str, keys: set[str], name: str) -> tuple[str, int, list[str]]:
-    """The row that names most wanted columns; failing that, the first full row of the widest regular table."""
+    """The row that names most wanted columns; failing that, the first full row of the most regular table."""
     start = "".join(itertools.islice(io.StringIO(text, newline=""), _LINES_SEARCHED))
     best: tuple[tuple[int, ...], str, Row] | None = None
     for separator in _SEPARATORS:
@@ -87,12 +87,13 @@ def _find_header(text: str, keys: set[str], name: str) -> tuple[str, int, list[s
             rows = [(reader.line_num, cells) for cells in reader if "".join(cells).strip()]
         except csv.Error:
             continue
-        widths = Counter(len(cells) for _, cells in rows)
+        regularity = max(Counter(len(cells) for _, cells in rows if len(cells) > 1).values(), default=0)
         filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
         for row, count in zip(rows, filled, strict=True):
             found = len(keys & {folded(cell) for cell in row[1]})
-            full = count > 1 and count >= max(filled) - 1
-            rank = (found, full, widths[len(row[1])])
+            # A column of row names has no heading.
+            full = count > 1 and count + (not row[1][0].strip()) >= max(filled)
+            rank = (found, regularity, full)
             if best is None or rank > best[0]:
                 best = (rank, separator, row)
     if best is None:

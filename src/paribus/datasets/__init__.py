@@ -14,4 +14,4 @@ def nhefs() -> pd.DataFrame:
     with survivors censored at 120.
     """
     with files(__name__).joinpath("nhefs.csv").open("rb") as file:
-        return pd.read_csv(file, float_precision="round_trip")
+        return pd.read_csv(file)

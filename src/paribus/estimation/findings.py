@@ -128,7 +128,7 @@ def _arm_summaries(means: ArmMeans, sample: Sample, score: Floats | None) -> lis
 
 def _overlap_notes(arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[str]:
     notes = [
-        f"Weights are very uneven: the {arm.outcomes:,} outcomes of the {arm.arm} arm count as {arm.effective_size:,.0f}."
+        f"Weights are very uneven: the {arm.outcomes:,} {arm.arm} outcomes count as {arm.effective_size:,.0f}."
         for arm in arms
         if arm.effective_size < _POOR_OVERLAP * arm.outcomes
     ]

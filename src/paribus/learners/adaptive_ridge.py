@@ -13,7 +13,9 @@ from paribus.learners.problem import Totals
 Update = Callable[[Floats, Floats, Floats], Floats]
 
 _MOST_STEPS = 1_000
-_SETTLED = 1e-4  # The squared length of a step in standard errors: the fit moves by a hundredth of one.
+# Squared lengths of a step, in standard errors.
+_SETTLED = 1e-3
+_STALE = 4.0  # The information matrix is computed anew only once the fit has moved this far.
 
 
 def adaptive_ridge(design: Floats, totals: Totals, binary: bool, precision: Floats, update: Update) -> Floats:
@@ -28,9 +30,10 @@ def adaptive_ridge(design: Floats, totals: Totals, binary: bool, precision: Floa
         least_dispersion = 1e-8 * dispersion  # An exact fit would otherwise never settle.
         information, moments = gram(design, weight), (weight * outcome) @ design
         squares, score = totals.within + weight @ outcome**2, moments
+    moved = np.inf
     for iteration in range(_MOST_STEPS):
-        if binary:
-            information = gram(design, curvature)
+        if binary and moved > _STALE:
+            information, moved = gram(design, curvature), 0.0
         penalty = dispersion * precision
         factor = cholesky(information + np.diag(penalty))
         gradient = score - penalty * coefficients
@@ -45,6 +48,8 @@ def adaptive_ridge(design: Floats, totals: Totals, binary: bool, precision: Floa
             score = moments - information @ coefficients
         if iteration and step @ gradient < _SETTLED * dispersion:
             return coefficients
+        # Small steps count for something too, or a fit that creeps towards separation would never refresh.
+        moved += step @ gradient + _STALE / 8
         precision = update(coefficients, dispersion * inverse, precision)
         if not binary:
             spare = max(weight.sum() - np.sum((inverse > 0) - penalty * inverse), 1.0)

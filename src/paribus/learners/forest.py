@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints, number_by_appearance
+from paribus.core.arrays import Floats, Ints
 from paribus.core.streams import Stream
 from paribus.learners.binning import binned
 from paribus.learners.growth import Rows, Rules, Tree, bag
@@ -23,7 +23,7 @@ def forest(training: Training, wanted: Ints, stream: Stream) -> Floats:
     by_pattern = np.argsort(problem.pattern[training.rows], kind="stable")
     rows = np.flatnonzero(training.rows)[by_pattern]
     starts = np.append(np.searchsorted(problem.pattern[rows], present), len(rows)).astype(np.uint64)
-    cluster = number_by_appearance(problem.cluster[rows]).astype(np.uint32)
+    cluster = np.unique(problem.cluster[rows], return_inverse=True)[1].astype(np.uint32)
     weight = problem.weight[rows]
     sample = Rows(starts, cluster, int(cluster.max()) + 1, weight, weight * problem.outcome[rows], problem.row_count)
     rules = Rules(math.isqrt(len(features.sizes)), _LARGEST_UNSPLIT[problem.binary] + 1.0, 0.0, len(rows), 0.0)

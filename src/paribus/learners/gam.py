@@ -1,4 +1,4 @@
-"""An additive model of penalised cubic splines, each as smooth as REML finds (Wood and Fasiolo 2017)."""
+"""Additive models of penalised cubic splines, each as smooth as REML finds (Wood and Fasiolo 2017)."""
 
 import numpy as np
 
@@ -15,26 +15,58 @@ from paribus.learners.problem import Problem, Training
 _MOST_KNOTS = 10
 _FEWEST_VALUES = 5  # A feature with fewer stays linear.
 _FIRST_PRECISION = 100.0
+_MOST_INTERACTING = 16  # The features whose products are tried: 120 pairs at most.
 
 
 def gam(training: Training, wanted: Ints, stream: Stream) -> Floats:
-    problem, totals = training.problem, training.totals
+    problem = training.problem
     design, smooth = problem.remember("splines", lambda: _spline_design(problem))
-    if not len(smooth):
-        return glm(training, wanted, stream)
-    linear = design.shape[1] - len(smooth)
-    noise = 1.0 if problem.binary else totals.sum_of_squares / totals.weight.sum()
+    return _fit(training, wanted, design, smooth, 0) if len(smooth) else glm(training, wanted, stream)
+
+
+def gam_interaction(training: Training, wanted: Ints, stream: Stream) -> Floats:
+    """The additive model and the features' pairwise products, under a Cauchy prior whose scale is learned."""
+    problem = training.problem
+    design, smooth = problem.remember("splines", lambda: _spline_design(problem))
+    features = problem.main_effects[:, 1:][:, _most_predictive(training)]
+    first, second = np.triu_indices(features.shape[1], 1)
+    products = features[:, first] * features[:, second]
+    products /= np.maximum(products.std(axis=0), 1)  # Two rare indicators would have a huge product.
+    return _fit(training, wanted, np.ascontiguousarray(np.column_stack([design, products])), smooth, len(first))
+
+
+def _most_predictive(training: Training) -> Ints:
+    """The features most correlated with the outcome. The first is always kept: it may be the treatment."""
+    totals = training.totals
+    features = training.problem.main_effects[totals.patterns, 1:]
+    strength = np.abs((totals.weight * (totals.mean - totals.average)) @ features)
+    strength[0] = np.inf
+    return np.sort(np.argsort(-strength, kind="stable")[:_MOST_INTERACTING])
+
+
+def _fit(training: Training, wanted: Ints, design: Floats, smooth: Ints, products: int) -> Floats:
+    """The design holds linear terms, then curved ones, then products."""
+    binary, totals = training.problem.binary, training.totals
+    linear = design.shape[1] - len(smooth) - products
+    noise = 1.0 if binary else totals.sum_of_squares / totals.weight.sum()
+    group = np.append(smooth, np.full(products, smooth.max(initial=-1) + 1))
+    own = np.ones(len(group))  # A term's precision relative to its group's. Only products differ from 1.
+    among_products = slice(len(smooth), None)
 
     def restricted_likelihood(coefficients: Floats, variances: Floats, precision: Floats) -> Floats:
-        """A smooth's prior precision is its degrees of freedom over its squared coefficients."""
-        freedom = np.bincount(smooth, 1 - precision[linear:] * variances[linear:])
-        size = np.bincount(smooth, coefficients[linear:] ** 2)
-        updated = np.clip(noise * freedom / np.maximum(size, 1e-300), 1e-6, 1e10) / noise
-        return np.concatenate([precision[:linear], updated[smooth]])
+        """A group's prior precision is its degrees of freedom over its squared coefficients."""
+        squares, variances = coefficients[linear:] ** 2, variances[linear:]
+        freedom = np.bincount(group, 1 - precision[linear:] * variances)
+        size = np.bincount(group, own * squares)
+        shared = (np.clip(noise * freedom / np.maximum(size, 1e-300), 1e-6, 1e10) / noise)[group]
+        own[among_products] = (2 / (1 + shared * (squares + variances)))[among_products]
+        return np.concatenate([precision[:linear], shared * own])
 
-    precision = np.concatenate([np.zeros(linear), np.full(len(smooth), _FIRST_PRECISION / noise)])
-    coefficients = adaptive_ridge(design[totals.patterns], totals, problem.binary, precision, restricted_likelihood)
-    return predict(design[wanted], coefficients, problem.binary)
+    # A faint prior on the linear terms keeps a logistic fit finite under separation.
+    precision = np.concatenate([np.full(linear, 1e-2 * binary), np.full(len(group), _FIRST_PRECISION / noise)])
+    precision[0] = 0
+    coefficients = adaptive_ridge(design[totals.patterns], totals, binary, precision, restricted_likelihood)
+    return predict(design[wanted], coefficients, binary)
 
 
 def _spline_design(problem: Problem) -> tuple[Floats, Ints]:

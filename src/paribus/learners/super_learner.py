@@ -15,7 +15,7 @@ from paribus.learners.bayes_glm import bayes_glm
 from paribus.learners.convex import convex_weights, loss
 from paribus.learners.folds import Folds
 from paribus.learners.forest import forest
-from paribus.learners.gam import gam
+from paribus.learners.gam import gam, gam_interaction
 from paribus.learners.glm import glm, glm_interaction
 from paribus.learners.lasso import lasso
 from paribus.learners.mars import mars
@@ -26,7 +26,7 @@ from paribus.learners.tree import pruned_tree, tree
 
 LEARNERS: dict[str, Learner] = {
     learner.__name__: learner
-    for learner in (mean, glm, glm_interaction, bayes_glm, gam, lasso, mars, tree, pruned_tree, forest)
+    for learner in (mean, glm, glm_interaction, bayes_glm, gam, gam_interaction, lasso, mars, tree, pruned_tree, forest)
 }
 
 _LEAST_PROBABILITY = 1e-6  # Keeps the log loss finite.

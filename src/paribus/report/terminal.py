@@ -35,9 +35,10 @@ def describe(setting: Setting) -> str:
     measure = (
         f"the mean of {outcome}" if setting.event is None else f"the risk of {outcome} = {printable(setting.event)}"
     )
+    ratios = "" if setting.event is None else ", and ratios are treated over control"
     sentences = [
         f"What is the effect of {treated} (treated) against {control} (control) on {measure}?",
-        f"The difference is treated minus control{'' if setting.event is None else ', and ratios are treated over control'}.",
+        f"The difference is treated minus control{ratios}.",
     ]
     if question.confounders:
         sentences.append(f"Confounders: {listing(map(printable, question.confounders), most=40)}.")

@@ -2,8 +2,20 @@
 
 from dataclasses import dataclass
 
-LEARNERS = ("mean", "glm", "glm_interaction", "bayes_glm", "gam", "lasso", "mars", "tree", "pruned_tree", "forest")
-DEFAULT_LIBRARY = ("mean", "bayes_glm", "gam", "lasso", "mars", "pruned_tree")
+LEARNERS = (
+    "mean",
+    "glm",
+    "glm_interaction",
+    "bayes_glm",
+    "gam",
+    "gam_interaction",
+    "lasso",
+    "mars",
+    "tree",
+    "pruned_tree",
+    "forest",
+)
+DEFAULT_LIBRARY = ("mean", "bayes_glm", "gam_interaction", "mars")
 
 MODELS = ("outcome_model", "treatment_model", "observation_model", "msm_model")
 

@@ -1,0 +1,112 @@
+"""Simulated cohorts with a known effect, for the benchmarks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Floats, expit
+
+
+@dataclass(frozen=True)
+class World:
+    """Confounders, with each row's true propensity score and expected outcome under control and treatment."""
+
+    confounders: dict[str, Floats]
+    score: Floats
+    expected: tuple[Floats, Floats]
+    noise: Floats | None  # None for a binary outcome.
+    chance_observed: tuple[Floats, Floats] | None = None
+    design: dict[str, Floats] = field(default_factory=dict)  # Clusters or sampling weights.
+
+    def cohort(self, random: np.random.Generator) -> pd.DataFrame:
+        rows = len(self.score)
+        treated = random.random(rows) < self.score
+        expected = np.where(treated, self.expected[1], self.expected[0])
+        outcome = (random.random(rows) < expected) * 1.0 if self.noise is None else expected + self.noise
+        if self.chance_observed is not None:
+            outcome[random.random(rows) > np.where(treated, *self.chance_observed[::-1])] = np.nan
+        return pd.DataFrame({"y": outcome, "a": treated * 1, **self.confounders, **self.design})
+
+
+Generator = Callable[[int, np.random.Generator], World]
+
+
+def _binary_confounders(rows: int, random: np.random.Generator, complexity: int) -> World:
+    """A stand-in with the structure of Dashti et al. (arXiv 2112.05274), whose coefficients are not published."""
+    age = random.normal(size=rows)
+    logits = (-1.3 + 0 * age, -1.9 + 0.4 * age, 0.4 + 0.7 * age, -0.6 - 0.7 * age, -0.5 + 0 * age)
+    z1, z2, z3, z4, z5 = ((random.random(rows) < expit(logit)) * 1.0 for logit in logits)
+    pairs = -0.5 * z1 * z3 + z1 * z4 + 0.2 * z1 * z5 + 0.2 * z3 * z4 + 0.4 * z3 * z5 - 0.2 * z4 * z5
+    higher = z1 * (-1.2 * z3 * z4 - z3 * z5 - 0.2 * z4 * z5) + z3 * z4 * z5 * (1.7 * z1 - 0.4)
+    start, in_treatment, level, in_outcome = {0: (-3.06, 0, -0.70, 0), 2: (-3.83, 2.70, -0.73, 1)}[complexity]
+    score = expit(start + z1 + 0.6 * z2 + 0.4 * z3 + 0.7 * z4 + 0.3 * z5 + 0.3 * age + in_treatment * pairs)
+    control = level + 0.1 * z1 + 0.4 * z2 + 0.7 * z3 + 0.2 * z4 + 0.3 * z5 + in_outcome * (pairs + higher)
+    confounders = {"z1": z1, "z2": z2, "z3": z3, "z4": z4, "z5": z5}
+    return World(confounders, score, (control, control + 0.2), random.normal(size=rows))
+
+
+def simple(rows: int, random: np.random.Generator) -> World:
+    return _binary_confounders(rows, random, 0)
+
+
+def interacting(rows: int, random: np.random.Generator) -> World:
+    return _binary_confounders(rows, random, 2)
+
+
+def _mixed(rows: int, random: np.random.Generator) -> dict[str, Floats]:
+    w1, w2 = random.normal(size=(2, rows))
+    return {"w1": w1, "w2": w2, "w3": (random.random(rows) < 0.4) * 1.0, "w4": random.uniform(-1, 1, rows)}
+
+
+def linear(rows: int, random: np.random.Generator) -> World:
+    w1, w2, w3, w4 = (confounders := _mixed(rows, random)).values()
+    control = w1 + 0.5 * w2 + 0.5 * w3 + 0.3 * w4
+    score = expit(-0.7 + 0.5 * w1 - 0.3 * w2 + 0.5 * w3)
+    return World(confounders, score, (control, control + 0.5), random.normal(size=rows))
+
+
+def curved(rows: int, random: np.random.Generator) -> World:
+    """Curves and an interaction in both models, an effect that varies, and skewed noise that does too."""
+    w1, w2, w3, w4 = (confounders := _mixed(rows, random)).values()
+    score = expit(-0.9 + 0.6 * w1 + 0.6 * np.abs(w2) - 0.6 * w1 * w3 + 0.5 * np.sin(3 * w4))
+    control = 0.5 * w1 + 0.4 * w2**2 - 0.8 * w1 * w3 + np.sin(3 * w4)
+    noise = (random.exponential(size=rows) - 1) * (0.7 + 0.6 * w3)
+    return World(confounders, score, (control, control + 0.5 + 0.4 * w1), noise)
+
+
+def binary(rows: int, random: np.random.Generator) -> World:
+    world = linear(rows, random)
+    control = world.expected[0] * 0.7 - 1.8
+    return World(world.confounders, world.score, (expit(control), expit(control + 0.5)), None)
+
+
+def missing_outcomes(rows: int, random: np.random.Generator) -> World:
+    world = linear(rows, random)
+    w1 = world.confounders["w1"]
+    return World(
+        world.confounders, world.score, world.expected, world.noise, (expit(1.5 + 0 * w1), expit(1 - 0.7 * w1))
+    )
+
+
+def clinics(rows: int, random: np.random.Generator) -> World:
+    """Twenty clinics, which differ both in how readily they treat and in their outcomes."""
+    world = linear(rows, random)
+    clinic = np.arange(rows) % 20
+    score = expit(np.log(world.score / (1 - world.score)) + random.normal(size=20)[clinic])
+    noise = random.normal(size=rows) + 0.5 * random.normal(size=20)[clinic]
+    return World(world.confounders, score, world.expected, noise, design={"cluster": clinic * 1.0})
+
+
+def survey(rows: int, random: np.random.Generator) -> World:
+    """People with a larger effect are sampled less often, and carry larger weights."""
+    world = linear(rows, random)
+    weight = np.exp(0.6 * world.confounders["w4"] + 0.3 * random.normal(size=rows))
+    expected = (world.expected[0], world.expected[1] + 0.5 * world.confounders["w4"])
+    return World(world.confounders, world.score, expected, world.noise, design={"weights": weight})
+
+
+def truth(generator: Generator) -> float:
+    world = generator(4_000_000, np.random.default_rng(0))
+    return float(np.average(world.expected[1] - world.expected[0], weights=world.design.get("weights")))

@@ -1,0 +1,59 @@
+"""Small cohorts and shorthand that the tests share."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import paribus as pb
+from paribus.core.arrays import expit
+
+REFERENCE = Path(__file__).with_name("reference")
+FROM_R = json.loads((REFERENCE / "from_r.json").read_text())
+R_FEATURES = ["sex", "race", "age", "smokeintensity", "smokeyrs", "wt71"]
+
+ESTIMATORS = ["tmle", "aipw", "gformula", "iptw", "matching", "ps_regression", "msm", "unadjusted"]
+NUMBERS = ["estimate", "se", "lower", "upper", "p_value"]
+
+
+def simulated(rows=300, seed=0):
+    """`y` and `event` are confounded outcomes of `a`. The effect on `y` is 2."""
+    random = np.random.default_rng(seed)
+    age, sex = random.integers(25, 75, rows), random.integers(0, 2, rows)
+    site = random.choice(["north", "south", "west"], rows)
+    risk = (age - 50) / 15 + 0.6 * sex + 0.5 * (site == "west")
+    treated = (random.random(rows) < expit(0.6 * risk - 0.8)).astype(int)
+    return pd.DataFrame(
+        {
+            "y": 2 * treated + 2 * risk + random.normal(size=rows),
+            "event": (random.random(rows) < expit(risk + 0.5 * treated - 1.2)).astype(int),
+            "a": treated,
+            "age": age,
+            "sex": sex,
+            "site": site,
+        }
+    )
+
+
+def run(data, analysis=None, seed=1, **question):
+    keys = {"outcome": "y", "treatment": "a", "confounders": ["age", "sex", "site"]} | question
+    if isinstance(analysis, str):
+        analysis = pb.Analysis(estimator=analysis)
+    return pb.estimate(data, pb.Question(**keys), analysis, seed=seed, workers=1, progress=False)
+
+
+def row(result, contrast="difference"):
+    return result.table.set_index("contrast").loc[contrast]
+
+
+def numbers(result):
+    return result.table[NUMBERS].to_numpy()
+
+
+def assert_same(first, second, tolerance=1e-9):
+    np.testing.assert_allclose(numbers(first), numbers(second), rtol=tolerance, atol=1e-12)
+
+
+def notes(result):
+    return "\n".join(result.notes)

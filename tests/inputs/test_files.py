@@ -1,0 +1,101 @@
+"""One table, saved in the ways that people save it."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+from cohorts import assert_same, run, simulated
+from hypothesis import given
+from hypothesis import strategies as st
+
+import paribus as pb
+
+TABLE = simulated(80).replace({"site": {"north": "Zürich", "south": "None", "west": "São Paulo, SP"}})
+TABLE.loc[[3, 40], "y"] = np.nan
+CLEAN = TABLE.to_csv(index=False)
+HEADER, BODY = CLEAN.split("\n", 1)
+
+SAME = {
+    "clean": CLEAN,
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "unicode text": TABLE.to_csv(index=False, sep="\t").encode("utf-16"),
+    "continental": TABLE.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": TABLE.to_csv(index=False, decimal=","),
+    "pipes": TABLE.to_csv(index=False, sep="|"),
+    "all quoted": TABLE.to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "row names": TABLE.to_csv(),
+    "stata gaps": TABLE.to_csv(index=False, na_rep="."),
+    "r gaps": TABLE.to_csv(index=False, na_rep="NA"),
+    "titles": f"Trial extract, by age\n,,,,,\n\n{CLEAN}",
+    "blank rows": CLEAN.replace("\n", "\n,,,,,\n\n", 5) + "\n \n",
+    "loose header": f"{HEADER.upper().replace(',', ' , ')}\n{BODY}",
+    "spare separators": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "damage elsewhere": TABLE.assign(comment='said "no",\nthen left', dose="1,234").to_csv(index=False),
+    "yes and no": TABLE.assign(a=TABLE["a"].map({0: "No ", 1: "YES"})).to_csv(index=False),
+}
+REFUSED = {
+    "": "holds no table",
+    HEADER: "a header and no rows",
+    CLEAN + "Total,1,0,4000,40,\n": 'Line 82 .* begins "Total": it is a summary row',
+    CLEAN + "Source: the registry\n": "Line 82 .* has 1 value and the header has 6",
+    CLEAN + "1,5,0,1,44,0,None\n": "Line 82 .* has 7 values",
+    CLEAN + "1.5,0,1,UNK,0,None\n": r'"age" holds numbers, but has "UNK" in row 81 \(line 82\)',
+    CLEAN + "1.5,0,1,4_0,0,None\n": '"age" holds numbers, but has "4_0"',
+    CLEAN + "inf,0,1,40,0,None\n": '"y" has the infinite',
+    CLEAN + '"1,5",0,1,40,0,None\n': '"y" holds numbers written with commas',
+    CLEAN + '1.5,0,1,40,0,"None\n' + "1.5,0,1,40,0,None\n" * 2: "Line 82 .* quotation mark",
+    pd.concat([TABLE, TABLE["age"]], axis=1).to_csv(index=False): "duplicate column name",
+    TABLE.assign(y=np.arange(80) + 100.125).to_csv(index=False, sep=";"): "separates thousands cannot be told",
+}
+
+
+def saved(folder, content, name="cohort.csv"):
+    (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder / name
+
+
+@pytest.mark.parametrize("form", SAME)
+def test_the_answer_is_that_of_the_clean_table(tmp_path, form):
+    path = saved(tmp_path, SAME[form])
+    assert_same(run(path, "gformula"), run(TABLE, "gformula"), 0)
+    if form != "damage elsewhere":
+        assert_same(run(pb.read(path), "gformula"), run(TABLE, "gformula"), 0)
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSED.items(), ids=REFUSED.values())
+def test_a_damaged_or_ambiguous_file_is_refused_with_its_cause(tmp_path, content, cause):
+    with pytest.raises(pb.DataError, match=cause):
+        run(saved(tmp_path, content), "gformula")
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("n;x\n1.234;0,5\n12;1\n", [1234, 12]),
+        ("n;x\n1,234;0,5\n12;1\n", [1.234, 12]),
+        ('n,x\n"1,234",0.5\n12,1\n', [1234, 12]),
+        ("n,x\n1.234,5\n12,1\n", [1.234, 12]),
+        ("\ufeffn;x\n1 234,5;5\n\u221212;1\n", [1234.5, -12]),
+    ],
+)
+def test_the_rest_of_the_file_settles_a_mark_that_could_be_either(tmp_path, content, expected):
+    assert pb.read(saved(tmp_path, content))["n"].to_list() == expected
+
+
+@given(st.lists(st.floats(-1e15, 1e15), min_size=1, max_size=8), st.sampled_from([(",", "."), (";", ","), ("\t", ",")]))
+def test_numbers_come_back_exactly(tmp_path_factory, values, style):
+    table = pd.DataFrame({"value": values, "other": 0.5})
+    path = saved(tmp_path_factory.mktemp("numbers"), table.to_csv(index=False, sep=style[0], decimal=style[1]))
+    assert pb.read(path)["value"].to_list() == values
+
+
+def test_files_that_are_not_text_or_not_there(tmp_path):
+    with pytest.raises(pb.DataError, match="No such file"):
+        pb.read(tmp_path / "absent.csv")
+    with pytest.raises(pb.DataError, match="Save it as CSV"):
+        pb.read(saved(tmp_path, b"PK", "cohort.xlsx"))
+    with pytest.raises(pb.DataError, match="not a text file"):
+        pb.read(saved(tmp_path, np.random.default_rng(0).bytes(2001)))
