@@ -126,6 +126,18 @@ def test_ordinary_values_are_not_called_codes(cohort, values):
     assert "missing_codes" not in notes(run(cohort.assign(age=np.resize(list(values), 300)), "iptw"))
 
 
+@pytest.mark.parametrize("spelling", ["West", "WEST", "west.", " west", "\uff57est"])
+def test_a_level_typed_in_another_way_is_the_same_level(cohort, spelling):
+    retyped = cohort.assign(site=cohort["site"].mask((cohort["site"] == "west") & (cohort.index < 50), spelling))
+    assert_same(run(retyped), run(cohort))
+
+
+def test_short_codes_that_differ_in_case_are_not_merged_by_guess(cohort):
+    genotypes = cohort.replace({"site": {"north": "AA", "south": "Aa", "west": "aa"}})
+    refused(genotypes, '"AA", "Aa" and "aa", which differ only in letter case')
+    assert_same(run(genotypes, "iptw", categorical=["site"]), run(cohort, "iptw"))
+
+
 def test_a_text_level_none_stays_a_level(cohort):
     assert_same(run(cohort.replace({"site": {"west": "None"}}), "iptw"), run(cohort, "iptw"))
 

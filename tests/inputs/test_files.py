@@ -34,6 +34,7 @@ SAME = {
     "loose header": f"{HEADER.upper().replace(',', ' , ')}\n{BODY}",
     "spare separators": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "damage elsewhere": TABLE.assign(comment='said "no",\nthen left', dose="1,234").to_csv(index=False),
+    "typeset minus": CLEAN.replace("\n-", "\n\u2212"),
     "yes and no": TABLE.assign(a=TABLE["a"].map({0: "No ", 1: "YES"})).to_csv(index=False),
 }
 REFUSED = {
@@ -78,7 +79,7 @@ def test_a_damaged_or_ambiguous_file_is_refused_with_its_cause(tmp_path, content
         ("n;x\n1,234;0,5\n12;1\n", [1.234, 12]),
         ('n,x\n"1,234",0.5\n12,1\n', [1234, 12]),
         ("n,x\n1.234,5\n12,1\n", [1.234, 12]),
-        ("\ufeffn;x\n1 234,5;5\n\u221212;1\n", [1234.5, -12]),
+        ("n;x\n1 234,5;5\n-12;1\n", [1234.5, -12]),
     ],
 )
 def test_the_rest_of_the_file_settles_a_mark_that_could_be_either(tmp_path, content, expected):

@@ -2,19 +2,18 @@
 
 import json
 import os
-import signal
 import sys
-from types import FrameType
 
 import paribus
 from paribus.core.errors import ParibusError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
+_SHOW_CURSOR = "\n\x1b[?25h"  # A progress bar hides it.
 
 
 def main(words: list[str] | None = None) -> int:
-    previous = signal.signal(signal.SIGINT, _interrupt)
+    sys.unraisablehook = _stop_on_lost_interrupt
     try:
         text = _run(words)
         encoding = sys.stdout.encoding or "utf-8"
@@ -27,13 +26,16 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
-    finally:
-        signal.signal(signal.SIGINT, previous)
     return 0
 
 
-def _interrupt(number: int, frame: FrameType | None) -> None:
-    raise KeyboardInterrupt
+def _stop_on_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
+    """Ctrl-C inside one of the compiler's callbacks cannot propagate, and the compiler would then fail."""
+    if lost.exc_type is not KeyboardInterrupt:
+        sys.__unraisablehook__(lost)
+        return
+    print(_SHOW_CURSOR * sys.stderr.isatty() + "Interrupted.", file=sys.stderr, flush=True)
+    os._exit(_INTERRUPTED)
 
 
 def _run(words: list[str] | None) -> str:

@@ -1,7 +1,10 @@
 """The one way in which work is spread over cores and its progress is reported."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -26,6 +29,19 @@ def one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1)
 
 
+@contextmanager
+def _children_ignore_ctrl_c() -> Iterator[None]:
+    """Processes started here inherit the setting. The parent alone hears Ctrl-C, and joblib then ends them."""
+    if threading.current_thread() is not threading.main_thread():  # Only that thread may set a handler.
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+
+
 @dataclass(frozen=True)
 class Workers:
     count: int = 1
@@ -42,5 +58,6 @@ class Workers:
             from joblib import Parallel, delayed
 
             pool = Parallel(self.count, prefer="threads" if threads else None, return_as="generator")
-            results = pool(delayed(task)(item) for item in items)
+            with nullcontext() if threads else _children_ignore_ctrl_c():
+                results = pool(delayed(task)(item) for item in items)
         return list(self.track(results, len(items), label) if self.track else results)

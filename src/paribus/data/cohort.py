@@ -96,7 +96,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     confounders = tuple(column(name, name in question.categorical).take(kept) for name in question.confounders)
     for confounder in confounders:
         _refuse_identifier(confounder, declared=confounder.name in question.categorical)
-    for measured in (outcome, *confounders):
+    for measured in (treatment.take(kept), outcome, *confounders):
         notes += _suspicions(measured)
     if event is None and len(outcome.counts()[0]) <= _FEW_VALUES:
         notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
@@ -156,14 +156,7 @@ def _refuse_identifier(column: Column, declared: bool) -> None:
 def _suspicions(column: Column) -> list[str]:
     name = quote(column.name)
     if column.labels is not None:
-        spellings: dict[str, list[str]] = {}
-        for label in column.labels:
-            spellings.setdefault(label.casefold(), []).append(quote(label))
-        return [
-            f"Column {name} has the levels {listing(alike)}. They differ only in letter case and were kept apart."
-            for alike in spellings.values()
-            if len(alike) > 1
-        ]
+        return [f"In {name}, {listing(map(quote, alike))} were read as one level." for alike in column.respelled[:10]]
     levels, _ = column.counts()
     if not (codes := likely_codes(levels)):
         return []

@@ -1,6 +1,7 @@
 """One column of the user's table as an array of numbers, read strictly."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,7 +12,9 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, quote
+from paribus.data.names import folded
 from paribus.data.numbers import GAPS, is_number
+from paribus.data.spellings import group_spellings
 
 _TRUTHS = {"no": 0, "yes": 1, "n": 0, "y": 1, "false": 0, "true": 1}
 _DATE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}.*|\d{1,2}[A-Za-z]{3}\d{4}")
@@ -28,6 +31,7 @@ class Column:
     values: Floats
     labels: tuple[str, ...] | None = None
     categorical: bool = False
+    respelled: tuple[tuple[str, ...], ...] = ()  # Sets of texts that were read as one level.
 
     @property
     def gaps(self) -> Bools:
@@ -54,7 +58,7 @@ class Column:
         """The value that a level stands for, as a user may write it."""
         text = _as_text(level)
         if self.labels is not None and self.categorical:
-            alike = [label for label in self.labels if label.casefold() == text.casefold()]
+            alike = [label for label in self.labels if folded(label) == folded(text)]
             found = text if text in self.labels else alike[0] if len(alike) == 1 else None
             return None if found is None else self.labels.index(found)
         return _number(text) if text.lower() not in _TRUTHS else _TRUTHS[text.lower()]
@@ -123,8 +127,13 @@ def _from_text(series: "pd.Series[Any]", name: str, codes: set[str], categorical
         return column(numbers, None, categorical)
     if not categorical:
         _refuse_damaged_numbers(series, name, texts, row_code, words)
-    levels = tuple(sorted(present))
-    return column({text: place for place, text in enumerate(levels)}, levels, True)
+    rows_with = Counter[str]()
+    for text, rows in zip(texts, np.bincount(row_code[row_code >= 0]).tolist(), strict=True):
+        rows_with[text] += rows
+    levels = group_spellings(name, {text: rows_with[text] for text in present}, declared=categorical)
+    places = {text: place for place, spellings in enumerate(levels) for text in spellings}
+    respelled = tuple(tuple(spellings) for spellings in levels if len(spellings) > 1)
+    return replace(column(places, tuple(spellings[0] for spellings in levels), True), respelled=respelled)
 
 
 def _refuse_damaged_numbers(

@@ -49,7 +49,7 @@ def adaptive_ridge(design: Floats, totals: Totals, binary: bool, precision: Floa
         if iteration and step @ gradient < _SETTLED * dispersion:
             return coefficients
         # Small steps count for something too, or a fit that creeps towards separation would never refresh.
-        moved += step @ gradient + _STALE / 8
+        moved += float(step @ gradient) + _STALE / 8
         precision = update(coefficients, dispersion * inverse, precision)
         if not binary:
             spare = max(weight.sum() - np.sum((inverse > 0) - penalty * inverse), 1.0)
