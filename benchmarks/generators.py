@@ -107,6 +107,17 @@ def survey(rows: int, random: np.random.Generator) -> World:
     return World(world.confounders, world.score, expected, world.noise, design={"weights": weight})
 
 
+def poor_overlap(rows: int, random: np.random.Generator) -> World:
+    world = linear(rows, random)
+    return World(world.confounders, expit(2 * world.confounders["w1"]), world.expected, world.noise)
+
+
+def rare_treatment(rows: int, random: np.random.Generator) -> World:
+    """About 3% are treated."""
+    world = linear(rows, random)
+    return World(world.confounders, expit(-3.8 + 0.8 * world.confounders["w1"]), world.expected, world.noise)
+
+
 def truth(generator: Generator) -> float:
     world = generator(4_000_000, np.random.default_rng(0))
     return float(np.average(world.expected[1] - world.expected[0], weights=world.design.get("weights")))

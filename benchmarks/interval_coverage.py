@@ -15,10 +15,11 @@ import paribus as pb
 
 CELLS = [
     *((name, rows) for name in ("simple", "interacting", "linear", "curved", "binary") for rows in (500, 2_000)),
-    *((name, 1_000) for name in ("missing_outcomes", "clinics", "survey")),
+    *((name, 1_000) for name in ("missing_outcomes", "clinics", "survey", "poor_overlap")),
+    ("rare_treatment", 2_000),
 ]
-# Main effects are the right models in these, so the estimators that rest on formulas can be judged too.
-WITH_FORMULAS = ("simple", "linear", "binary", "missing_outcomes", "clinics", "survey")
+# Elsewhere main effects are the right models, so the estimators that rest on formulas can be judged too.
+NOT_MAIN_EFFECTS = ("interacting", "curved")
 BY_FORMULA = ("gformula", "iptw", "ps_regression", "msm", "matching")
 
 
@@ -28,9 +29,10 @@ def replicate(name: str, rows: int, index: int) -> pd.DataFrame:
     design = {key: key for key in world.design}
     question = pb.Question(outcome="y", treatment="a", confounders=list(world.confounders), **design)
     analyses = {"default": pb.Analysis(), "textbook": pb.Analysis(interval="influence")}
-    for estimator in ("aipw", *(BY_FORMULA if name in WITH_FORMULAS else ())):
+    for estimator in ("aipw", *(() if name in NOT_MAIN_EFFECTS else BY_FORMULA)):
         if not (estimator == "matching" and design):
-            analyses[estimator] = pb.Analysis(estimator=estimator)
+            by_arm = name == "missing_outcomes" and estimator not in ("aipw", "gformula")
+            analyses[estimator] = pb.Analysis(estimator=estimator, observation_model="a * w1" if by_arm else None)
     table = pb.estimate(world.cohort(random), question, analyses, seed=index, workers=1, progress=False).table
     return table[table["contrast"] == "difference"]
 

@@ -81,3 +81,22 @@ def test_the_interval_ends_where_the_p_value_says(cohort, interval):
     level = 1 - first["p_value"]
     second = row(run(cohort, pb.Analysis(estimator="iptw", interval=interval, level=level), outcome="event"))
     assert min(abs(second["lower"]), abs(second["upper"])) < 1e-9
+
+
+def test_few_clusters_and_a_formula_give_the_jackknife(cohort):
+    cohort["clinic"] = cohort.index % 12
+    whole = row(run(cohort, "gformula", cluster="clinic"))
+    without = np.array([row(run(cohort[cohort["clinic"] != k], "gformula"))["estimate"] for k in range(12)])
+    assert whole["se"] == pytest.approx(np.sqrt(11 / 12 * np.sum((without - whole["estimate"]) ** 2)))
+
+
+def test_the_guard_is_quiet_when_weights_follow_the_outcome():
+    """All cases, and one in fifty of the rest."""
+    data, random = simulated(60_000), np.random.default_rng(1)
+    data["event"] *= random.random(len(data)) < 0.02
+    data = data[(data["event"] == 1) | (random.random(len(data)) < 0.02)]
+    data["w"] = np.where(data["event"], 1, 50)
+    guarded, textbook = (
+        row(run(data, pb.Analysis(interval=rule), outcome="event", weights="w"))["se"] for rule in ("auto", "influence")
+    )
+    assert guarded == pytest.approx(textbook, rel=0.15)

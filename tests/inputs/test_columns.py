@@ -99,9 +99,31 @@ def test_a_band_of_values_that_tells_the_treatment(cohort):
     refused(cohort, "separates the arms completely", analysis=analysis, outcome="event", confounders=["y"])
 
 
-def test_a_level_that_one_arm_lacks_is_noted(cohort):
+@pytest.mark.parametrize("cause", ["treatment", "gaps"])
+def test_a_level_that_one_arm_lacks(cohort, cause):
+    west = cohort["site"] == "west"
+    if cause == "treatment":
+        cohort.loc[west, "a"] = 0
+    else:
+        cohort.loc[west & (cohort["a"] == 1), "y"] = np.nan
+    finding = 'treated arm has no observed outcome with "site" at "west"'
+    assert finding in notes(run(cohort, "gformula"))
+    for estimator in ("iptw", "matching", "ps_regression", "msm"):
+        refused(cohort, finding, analysis=estimator)
+
+
+@pytest.mark.parametrize("keys", [{"population": "treated"}, {"trim": 0.01}])
+def test_a_level_outside_the_population_may_lack_an_arm(cohort, keys):
     cohort.loc[cohort["site"] == "west", "a"] = 0
-    assert 'Only one arm has rows with "site" at "west"' in notes(run(cohort, "gformula"))
+    result = run(cohort, pb.Analysis(estimator="iptw", **keys))
+    assert "no observed outcome" not in notes(result)
+    assert row(result)["estimate"] == pytest.approx(2, abs=0.5)
+
+
+def test_a_measure_of_randomised_clusters_does_not_tell_the_treatment(cohort):
+    clinic = cohort.index % 20
+    trial = cohort.assign(clinic=clinic, a=clinic % 2, size=np.random.default_rng(0).normal(size=20)[clinic])
+    assert row(run(trial, "iptw", confounders=["age", "size"], cluster="clinic"))["n"] == 300
 
 
 def test_the_outcome_or_an_identifier_among_the_confounders(cohort):

@@ -1,6 +1,7 @@
 """What a result holds and says."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from cohorts import ESTIMATORS, assert_same, notes, numbers, row, run, simulated
 
@@ -68,8 +69,30 @@ def test_the_default_bound_counts_observed_outcomes_or_clusters(cohort):
         return pytest.approx(5 / np.sqrt(size) / np.log(size))
 
     assert bound(cohort.assign(y=cohort["y"].where(cohort.index >= 50))) == formula(250)
-    assert bound(cohort.assign(pair=cohort.index // 2), cluster="pair") == formula(150)
-    assert bound(cohort.assign(clinic=cohort.index % 10), cluster="clinic") == formula(100)
+    assert bound(pd.concat([cohort.assign(person=cohort.index)] * 3), cluster="person") == formula(300)
+    assert bound(cohort) <= bound(cohort.assign(clinic=cohort.index % 10), cluster="clinic") < 0.1
+
+
+def test_the_default_bound_does_not_undo_the_adjustment_for_a_rare_arm():
+    """The treated are 1% of the population and were oversampled. Only the treatment model is right."""
+    data = simulated(3000)
+    data["w"] = np.where(data["a"], 1, 100)
+    data["y"] += data["a"] * (data["age"] - 49.5) / 10
+    result = run(data, pb.Analysis(outcome_model="a", treatment_model="age + sex + site"), weights="w")
+    assert result.plan.analysis["primary"].bound < 0.002
+    assert row(result)["estimate"] == pytest.approx(row(run(data, "iptw", weights="w"))["estimate"], abs=0.05)
+
+
+@pytest.mark.parametrize("estimator", ["gformula", "ps_regression"])
+def test_a_model_with_one_effect_says_that_it_cannot_tell_populations_apart(cohort, estimator):
+    assert "the same difference" in notes(run(cohort, pb.Analysis(estimator=estimator, population="treated")))
+    assert "the same difference" not in notes(run(cohort, estimator))
+
+
+def test_poor_overlap_is_noted(cohort):
+    assert "Overlap is poor" not in notes(run(cohort, "iptw"))
+    cohort["a"] = cohort["age"] + np.random.default_rng(0).logistic(0, 4, 300) > 50
+    assert "Overlap is poor" in notes(run(cohort, "iptw"))
 
 
 @pytest.mark.parametrize(("estimator", "key"), [("gformula", "outcome_model"), ("iptw", "treatment_model")])

@@ -10,8 +10,7 @@ from paribus.core.wording import counted, listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 
-_ROWS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
-_ONE_SIDED_CHANCE = 0.01  # A level found in one arm only is noted if chance would seldom do that.
+_CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
 
 def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
@@ -71,14 +70,14 @@ def refuse_copies_of_outcome(cohort: Cohort) -> None:
             )
 
 
-def check_overlap(cohort: Cohort, notes: list[str]) -> None:
-    """Refuse a confounder that separates the arms, and note levels that one arm lacks."""
+def refuse_separating_confounder(cohort: Cohort) -> None:
     treated = cohort.treated == 1
+    clusters = len(np.unique(cohort.cluster))
     for column in cohort.adjusted_for:
         levels, level = np.unique(column.values, return_inverse=True)
         rows, treated_rows = np.bincount(level), np.bincount(level, treated)
         one_sided = (treated_rows == 0) | (treated_rows == rows)
-        discrete = column.categorical or len(levels) * _ROWS_PER_VALUE <= len(level)
+        discrete = column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= clusters
         if (discrete and one_sided.all()) or (not column.categorical and _ranges_apart(column.values, treated)):
             raise DataError(
                 f"Confounder {quote(column.name)} separates the arms of {quote(cohort.question.treatment)} "
@@ -86,15 +85,6 @@ def check_overlap(cohort: Cohort, notes: list[str]) -> None:
                 "Take it out of confounders if it is a copy or a result of treatment. If it decided treatment, "
                 "these data cannot show the effect."
             )
-        if column.categorical or len(levels) == 2:
-            share = np.where(treated_rows == 0, 1 - treated.mean(), treated.mean())
-            lacking = one_sided & (share**rows < _ONE_SIDED_CHANCE)
-            if lacking.any():
-                notes.append(
-                    f"Only one arm has rows with {quote(column.name)} at "
-                    f"{column.take(lacking[level]).describe_levels()}. The effect in such people is extrapolated; "
-                    "consider leaving them out, or trim."
-                )
 
 
 def _ranges_apart(values: Floats, treated: Bools) -> bool:
@@ -117,6 +107,6 @@ def refuse_confounders_within_clusters(cohort: Cohort) -> None:
                 raise DataError(
                     f"Confounder {quote(column.name)} marks the clusters of {quote(cohort.question.cluster)}. Folds "
                     "keep clusters whole, so no cross-validated fit could adjust for it.\n"
-                    "Remove cluster, since adjusting for it already accounts for shared levels, or give formulas "
-                    "for every model with cross_fit = false."
+                    "Give formulas for every model, with cross_fit = false for tmle and aipw. Or remove cluster, and "
+                    "the interval is for the effect in these very clusters and not in others like them."
                 )

@@ -55,12 +55,21 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
     return analysis.model_copy(update=keys)
 
 
+def _default_bound(sample: Sample, stabilised: bool) -> float:
+    """The rule of Gruber et al. (2022), kept well below the smaller arm's share.
+
+    A floor near that share would give most rows the same weight, and so undo the adjustment.
+    """
+    size = sample.independent_outcomes
+    share = 0.5 if stabilised else float(np.min(sample.weight @ sample.seen_in) / sample.weight.sum())
+    return min(5 / (math.sqrt(size) * math.log(size)), share / 4)
+
+
 def with_defaults_for_size(analysis: Analysis, sample: Sample) -> Analysis:
     """The defaults that depend on how many rows are left after trimming."""
     keys: dict[str, Any] = {}
     if analysis.uses("bound") and analysis.bound is None:
-        size = sample.independent_outcomes
-        keys["bound"] = min(0.5, 5 / (math.sqrt(size) * math.log(size)))  # Gruber et al. 2022.
+        keys["bound"] = _default_bound(sample, stabilised=not SUPPORT[analysis.estimator].doubly_robust)
     if analysis.uses("algorithm") and analysis.algorithm is None:
         keys["algorithm"] = "optimal" if len(sample.arm) <= _MOST_ROWS_FOR_OPTIMAL else "generalized"
     return analysis.model_copy(update=keys)

@@ -1,7 +1,7 @@
 """Running analyses on a cohort, from its gaps to their records."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,15 +16,14 @@ from paribus.data.screening import refuse_confounders_within_clusters
 from paribus.estimation.defaults import check_supported, with_default_models, with_defaults_for_size
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import Pass, estimate_splits, trim, values_of
-from paribus.estimation.resampling import resample
+from paribus.estimation.positivity import check_levels, overlap_notes
+from paribus.estimation.resampling import jackknife, resample
 from paribus.estimation.selection import select
 from paribus.estimation.task import Task, build_task
-from paribus.estimators.sample import ArmMeans, Sample
-from paribus.inference.summary import ARMS, Summary, average, effective_sizes
+from paribus.estimators.sample import ARMS, ArmMeans, Sample
+from paribus.inference.summary import Summary, average, effective_sizes
 from paribus.learners.super_learner import LearnerRecord
 from paribus.spec.analysis import Analysis
-
-_POOR_OVERLAP = 0.2  # The share of an arm's rows below which its effective size is remarked on.
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def analyse(cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers
     fitter = Fitter(Stream(seed), workers)
     selections: dict[tuple[str, bool], tuple[Cohort, list[str]]] = {}
 
-    def prepare(analysis: Analysis) -> tuple[Task, Analysis, list[str]]:
+    def prepare(analysis: Analysis) -> tuple[Cohort, Task, Analysis, list[str]]:
         check_supported(cohort.question, analysis)
         choice = (analysis.missing, analysis.estimator != "unadjusted")
         if choice not in selections:
@@ -53,9 +52,9 @@ def analyse(cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers
             selections[choice] = select(cohort, *choice, notes), notes
         selected, notes = selections[choice][0], selections[choice][1].copy()
         analysis = with_default_models(analysis, selected, notes)
-        if analysis.cross_fit or not all(isinstance(model, str) for model in analysis.models.values()):
+        if analysis.uses_folds:
             refuse_confounders_within_clusters(selected)
-        return build_task(selected, analysis, notes), analysis, notes
+        return selected, build_task(selected, analysis, notes), analysis, notes
 
     prepared, findings, name = {}, {}, ""
     with one_blas_thread():
@@ -71,7 +70,7 @@ def analyse(cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers
     return findings
 
 
-def _run(task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Findings:
+def _run(cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Findings:
     trimmed = trim(task, analysis, fitter)
     if analysis.trim:
         notes += fitter.fit("treatment_model", task, analysis).notes
@@ -80,6 +79,7 @@ def _run(task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Fi
             f"Trimming at {analysis.trim:g} left out {counted(left_out, 'row')}."
             + (" The population has changed: the effect is that in the rows that remain." if left_out else "")
         )
+    check_levels(cohort.take(np.isin(cohort.rows, trimmed.rows)), analysis, notes)
     analysis = with_defaults_for_size(analysis, trimmed.sample)
     passes = estimate_splits(trimmed, analysis, fitter)
     means, final = average([one.means for one in passes]), passes[0].task
@@ -87,6 +87,7 @@ def _run(task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Fi
         notes += [note for model in one.models.values() for note in model.notes]
     notes += means.notes
 
+    means = replace(means, jackknife=jackknife(trimmed, analysis, means.values, fitter.stream, notes))
     resamples = None
     if analysis.interval == "bootstrap":
         resamples = resample(
@@ -94,10 +95,10 @@ def _run(task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Fi
         )
     estimates = Summary(means, values_of(passes), final.sample, analysis, resamples).estimates(notes)
 
-    scores = [one.models["treatment_model"].fit.predictions[:, 0] for one in passes if "treatment_model" in one.models]
+    scores = [one.fits.score for one in passes if "treatment_model" in one.models]
     score = np.mean(scores, axis=0) if scores else None
     arms = _arm_summaries(means, final.sample, score)
-    notes += _overlap_notes(arms, means, analysis)
+    notes += overlap_notes(passes[0], arms, means, analysis)
     return Findings(
         analysis,
         estimates,
@@ -124,20 +125,6 @@ def _arm_summaries(means: ArmMeans, sample: Sample, score: Floats | None) -> lis
             )
         )
     return summaries
-
-
-def _overlap_notes(arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[str]:
-    notes = [
-        f"Weights are very uneven: the {arm.outcomes:,} {arm.arm} outcomes count as {arm.effective_size:,.0f}."
-        for arm in arms
-        if arm.effective_size < _POOR_OVERLAP * arm.outcomes
-    ]
-    if means.bounded and analysis.bound:
-        done = "had an arm's probability raised to" if means.guard else "had the stabilised weight capped at 1 /"
-        notes.append(
-            f"{counted(means.bounded, 'row')} {done} {analysis.bound:.3g}, which trades variance for some bias."
-        )
-    return notes
 
 
 def _learners(passes: list[Pass]) -> dict[str, list[LearnerRecord]]:

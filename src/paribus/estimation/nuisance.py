@@ -58,7 +58,7 @@ class Fitter:
         if isinstance(model, str) and not held_out:
             regression = _regression(target, target.weight * target.known)
             fit = Fit(regression.predictions, regression)
-            # Outcomes that are all observed in some group are no cause for concern.
+            # Outcomes all observed in some group do no harm, and none observed is a matter of positivity.
             if regression.separated and key != "observation_model":
                 notes.append(f"{key} predicts {counted(regression.separated, 'row')} with certainty (separation).")
         else:

@@ -22,6 +22,7 @@ class Pass:
 
     task: Task  # After matching, its sample has the matching weights and the groups.
     models: dict[str, FittedModel]
+    fits: NuisanceFits
     means: ArmMeans
 
 
@@ -48,7 +49,7 @@ def estimate_arms(task: Task, analysis: Analysis, fitter: Fitter, split: int) ->
     means = ESTIMATORS[analysis.estimator](task.sample, fits, analysis)
     if not (np.isfinite(means.values).all() and np.isfinite(means.influence).all()):
         raise FitError("The estimate is not finite.\nSet a bound or trim, or use simpler models.")
-    return Pass(task, models, means)
+    return Pass(task, models, fits, means)
 
 
 def estimate_splits(task: Task, analysis: Analysis, fitter: Fitter) -> list[Pass]:

@@ -1,8 +1,9 @@
-"""The bootstrap of an analysis."""
+"""Repeating an analysis on resamples, or without each cluster in turn."""
 
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.errors import ParibusError
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.estimation.nuisance import Fitter
@@ -14,6 +15,7 @@ from paribus.spec.analysis import Analysis
 _MOST_FAILED = 0.1  # Past this share, the resamples that are left no longer stand for all.
 _FEW_CLUSTERS = 40
 _FEW_IN_TAIL = 5
+_MOST_CLUSTERS_TO_LEAVE_OUT = 100
 
 
 def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, notes: list[str]) -> Floats | None:
@@ -42,3 +44,24 @@ def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, n
     if analysis.resamples * (1 - analysis.level) / 2 < _FEW_IN_TAIL:
         notes.append(f"{analysis.resamples:,} resamples are too few to place the limits well.")
     return None if too_many else done.values
+
+
+def jackknife(task: Task, analysis: Analysis, values: Floats, stream: Stream, notes: list[str]) -> Floats | None:
+    """The change from leaving out each cluster, where they are few and every model is fitted in sample.
+
+    Terms that vary only between clusters then absorb much of each cluster's residual, and a sandwich misses it.
+    """
+    cluster = task.sample.cluster
+    clusters = int(cluster.max()) + 1
+    few = clusters < len(cluster) and clusters <= _MOST_CLUSTERS_TO_LEAVE_OUT
+    if not few or analysis.uses_folds or not analysis.models or analysis.interval in ("influence", "bootstrap"):
+        return None
+    changes = []
+    for left_out in range(clusters):
+        rest = task.take(np.flatnonzero(cluster != left_out))
+        try:
+            changes.append(values - estimate_splits(rest, analysis, Fitter(stream, Workers()))[0].means.values)
+        except ParibusError:
+            notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
+            return None
+    return np.array(changes)

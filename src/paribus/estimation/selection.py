@@ -7,7 +7,7 @@ from paribus.core.errors import DataError
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.design import learner_features
-from paribus.data.screening import check_overlap, refuse_copies_of_outcome, without_redundancy
+from paribus.data.screening import refuse_copies_of_outcome, refuse_separating_confounder, without_redundancy
 from paribus.estimation.task import check_arms, sample_of
 from paribus.learners.newton import regress
 from paribus.learners.problem import with_intercept
@@ -26,14 +26,15 @@ def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> C
     cohort = without_redundancy(cohort, notes)
     refuse_copies_of_outcome(cohort)
     if adjusted:
-        check_overlap(cohort, notes)
+        refuse_separating_confounder(cohort)
         _refuse_joint_separation(cohort)
     return cohort.in_canonical_order()
 
 
 def _refuse_joint_separation(cohort: Cohort) -> None:
     design = with_intercept(learner_features(cohort, "The set of confounders", with_treatment=False)[0])
-    if cohort.in_smaller_arm.sum() < _ROWS_PER_TERM * design.shape[1] or not _separates(design, cohort.treated):
+    independent = len(np.unique(cohort.cluster[cohort.in_smaller_arm]))
+    if independent < _ROWS_PER_TERM * design.shape[1] or not _separates(design, cohort.treated):
         return
     widths = [len(np.unique(column.values)) - 1 if column.categorical else 1 for column in cohort.adjusted_for]
     owner = np.repeat(np.arange(-1, len(widths)), [1, *widths])

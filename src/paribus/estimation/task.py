@@ -10,7 +10,7 @@ from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.design import formula_design, learner_features
 from paribus.data.formula import parse_formula
-from paribus.estimators.sample import Sample
+from paribus.estimators.sample import ARMS, Sample
 from paribus.spec.analysis import Analysis
 
 
@@ -43,7 +43,7 @@ def sample_of(cohort: Cohort, population: str = "all") -> Sample:
 
 
 def check_arms(sample: Sample, advice: str) -> None:
-    for arm, name in enumerate(("control", "treated")):
+    for arm, name in enumerate(ARMS):
         clusters = np.count_nonzero(np.bincount(sample.cluster, sample.seen_in[:, arm]))
         if clusters < 2:
             unit = "cluster" if sample.seen_in[:, arm].sum() > clusters else "row"

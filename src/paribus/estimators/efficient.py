@@ -48,7 +48,9 @@ def _expected_covariance(sample: Sample, predictions: Floats, inverse: InversePr
     else:
         seen = sample.weight[:, None] * sample.seen_in
         noise = np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / seen.sum(axis=0)
-    typical_weight = sample.weight @ shares / shares.sum(axis=0)
+    # The sampling weight of the rows that carry the variance: in a case-control sample, the cases'.
+    carried = shares * ((sample.outcome[:, None] - predictions) ** 2 + 1e-200)
+    typical_weight = sample.weight @ carried / carried.sum(axis=0)
     of_residuals = (sample.weight * inverse.belonging) @ (inverse.values * noise) * typical_weight
     _, of_predictions = standardise(sample, predictions)
     covariance: Floats = of_predictions.T @ of_predictions + np.diag(of_residuals / sample.population_weight**2)

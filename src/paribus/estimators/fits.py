@@ -43,6 +43,11 @@ class Regression:
         certain = np.minimum(self.fitted, 1 - self.fitted) < _CERTAIN
         return int(np.sum(certain & (self.weight > 0))) if self.binary else 0
 
+    @property
+    def has_one_effect(self) -> bool:
+        """Whether treatment shifts every row's linear predictor alike."""
+        return bool(np.ptp(self.design[1] - self.design[0], axis=0).max() < 1e-8)
+
     def slope(self, predictions: Floats) -> Floats:
         """The derivative of predictions in the linear predictor."""
         return predictions * (1 - predictions) if self.binary else np.ones_like(predictions)

@@ -2,7 +2,7 @@
 
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.sample import ArmMeans, Sample
-from paribus.estimators.standardisation import in_predictions, standardise
+from paribus.estimators.standardisation import in_predictions, same_effect_notes, standardise
 from paribus.spec.analysis import Analysis
 
 
@@ -10,5 +10,8 @@ def gformula(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans
     """Learn from the observed outcomes, then predict everyone's under each arm."""
     means, influence = standardise(sample, fits.outcome.predictions)
     influence += fits.outcome.influence(in_predictions(sample))
-    terms = 2 if fits.outcome.regression is None else len(fits.outcome.regression.coefficients)
-    return ArmMeans(means, influence, sample.weight * sample.observed, terms=terms)
+    model = fits.outcome.regression
+    terms = 2 if model is None else len(model.coefficients)
+    return ArmMeans(
+        means, influence, sample.weight * sample.observed, terms=terms, notes=same_effect_notes(sample, model)
+    )

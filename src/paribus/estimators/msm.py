@@ -19,11 +19,11 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     gradient = model.gradient(in_predictions(sample))
 
     notes = []
-    shift = fits.msm_design[1] - fits.msm_design[0]
-    if sample.binary and np.ptp(shift, axis=0).max() < 1e-8:
-        values = np.append(values, shift[0] @ model.coefficients)
+    if sample.binary and model.has_one_effect:
+        shift = model.design[1, 0] - model.design[0, 0]
+        values = np.append(values, shift @ model.coefficients)
         influence = np.column_stack([influence, np.zeros(len(influence))])
-        gradient = np.column_stack([gradient, shift[0]])
+        gradient = np.column_stack([gradient, shift])
     elif sample.binary:
         notes.append("There is no single conditional odds ratio, since msm_model lets it vary with other terms.")
     if model.separated:

@@ -4,7 +4,7 @@ import numpy as np
 
 from paribus.estimators.fits import NuisanceFits, Regression
 from paribus.estimators.sample import ArmMeans, Sample
-from paribus.estimators.standardisation import in_predictions, standardise
+from paribus.estimators.standardisation import in_predictions, same_effect_notes, standardise
 from paribus.estimators.weighting import Weights
 from paribus.spec.analysis import Analysis
 
@@ -26,4 +26,4 @@ def ps_regression(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> Arm
     in_score += np.outer(weights.values * (sample.outcome - model.fitted), lever[_SCORE])
     in_score -= (weights.values * model.slope(model.fitted) * coefficient)[:, None] * (model.seen @ lever)
     influence += of_model + weights.influence(of_model) + fits.treatment.influence(in_score[:, None, :])
-    return ArmMeans(means, influence, weights.values, terms=3)
+    return ArmMeans(means, influence, weights.values, terms=3, notes=same_effect_notes(sample, model))

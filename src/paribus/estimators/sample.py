@@ -6,6 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+from paribus.core.clusters import design_effect
+
+ARMS = ("control", "treated")
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,15 @@ class Sample:
         """Each row's share of the population in which the effect is estimated."""
         return self.weight * self.in_population / self.population_weight
 
-    @property
-    def independent_outcomes(self) -> int:
-        """The observed outcomes, or their clusters. A few large clusters still count as 100 rows would."""
-        clusters = np.count_nonzero(np.bincount(self.cluster, self.observed))
-        return max(int(clusters), min(int(self.observed.sum()), 100))
+    @cached_property
+    def independent_outcomes(self) -> float:
+        """The observed outcomes, discounted towards their clusters as far as they or the treatment cluster."""
+        weight, cluster = self.weight[self.observed], self.cluster[self.observed]
+        effect = max(
+            design_effect(values[self.observed], weight, cluster)
+            for values in (self.outcome, self.arm.astype(np.float64))
+        )
+        return max(len(cluster) / effect, float(np.count_nonzero(np.bincount(cluster))))
 
     def own(self, by_arm: Floats) -> Floats:
         """From a column for each arm, each row's value in its own."""
@@ -91,4 +98,5 @@ class ArmMeans:
     bounded: int = 0  # Rows whose weight met the bound.
     terms: int = 2  # Coefficients fitted to the outcomes.
     guard: Guard | None = None
+    jackknife: Floats | None = None  # For each cluster, how far the values fall when it is left out.
     notes: list[str] = field(default_factory=list)

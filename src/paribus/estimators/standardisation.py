@@ -3,6 +3,7 @@
 import numpy as np
 
 from paribus.core.arrays import Floats
+from paribus.estimators.fits import Regression
 from paribus.estimators.sample import Sample
 
 
@@ -15,3 +16,14 @@ def standardise(sample: Sample, predictions: Floats) -> tuple[Floats, Floats]:
 def in_predictions(sample: Sample) -> Floats:
     """The derivative of each arm's mean in each row's prediction for each arm."""
     return sample.population_share[:, None, None] * np.eye(2)
+
+
+def same_effect_notes(sample: Sample, model: Regression | None) -> list[str]:
+    """Asking for the treated or the controls means little if the model lets the effect vary with nothing."""
+    if sample.population == "all" or model is None or not model.has_one_effect:
+        return []
+    same = "odds ratio" if model.binary else "difference"
+    return [
+        f"The outcome's model gives everyone the same {same}, so it cannot show how the effect in the "
+        f"{sample.population} arm differs. Use tmle, or gformula with terms such as treatment:confounder."
+    ]

@@ -26,14 +26,14 @@ def textbook_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Vari
 
 
 def small_sample_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Variance:
-    return _corrected(means.influence @ gradient, means, sample)
+    return _corrected(means.influence, gradient, means, sample)
 
 
 def guarded_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Variance:
     """The larger of the variance that was seen and the one that the models lead one to expect."""
     assert means.guard is not None
+    seen = _corrected(means.guard.influence, gradient, means, sample)
     influence = means.guard.influence @ gradient
-    seen = _corrected(influence, means, sample)
     as_if_independent = float(influence @ influence)
     # Taken as a ratio, the comparison carries over to clusters.
     shortfall = float(gradient @ means.guard.expected @ gradient) / as_if_independent if as_if_independent else 1
@@ -43,18 +43,22 @@ def guarded_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Varia
 VARIANCES = {"influence": textbook_variance, "small_sample": small_sample_variance, "guarded": guarded_variance}
 
 
-def _corrected(influence: Floats, means: ArmMeans, sample: Sample) -> Variance:
+def _corrected(influence: Floats, gradient: Floats, means: ArmMeans, sample: Sample) -> Variance:
     """Make up for what fitting takes out of the residuals, and find Satterthwaite's degrees of freedom."""
     weight = sum_by(sample.cluster, means.row_weight[:, None] * sample.seen_in)
-    leverage = np.minimum((weight / weight.sum(axis=0)).max(axis=1), 0.75)
-    squares = np.bincount(sample.cluster, influence) ** 2 / (1 - leverage)
-    outcomes = min(max(sample.independent_outcomes, 4 * means.terms), int(sample.observed.sum()))
+    if means.jackknife is not None:
+        squares = (means.jackknife @ gradient) ** 2 * (1 - 1 / len(weight))
+    else:
+        leverage = np.minimum((weight / weight.sum(axis=0)).max(axis=1), 0.75)
+        outcomes = min(max(sample.independent_outcomes, 4 * means.terms), int(sample.observed.sum()))
+        for_terms = max(outcomes - 2, 1) / max(outcomes - means.terms, 1)
+        squares = np.bincount(sample.cluster, influence @ gradient) ** 2 / (1 - leverage) * for_terms
     total = float(squares.sum())
     scatter = float(np.sum((squares - squares.mean()) ** 2))
     # An arm that rests on few clusters limits the freedom, however alike their influence values look.
     most = float(np.sum(weight.sum(axis=0) ** 2 / np.sum(weight**2, axis=0) - 1))
     freedom = min(2 * total**2 / scatter if scatter else math.inf, most, len(squares) - 1)
-    return Variance(total * max(outcomes - 2, 1) / max(outcomes - means.terms, 1), max(freedom, 1))
+    return Variance(total, max(freedom, 1))
 
 
 def wald(contrast: Contrast, value: float, variance: Variance, level: float, within_unit: bool) -> Uncertainty:

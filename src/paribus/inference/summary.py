@@ -8,13 +8,12 @@ from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
 from paribus.core.records import Estimate, Uncertainty
-from paribus.estimators.sample import ArmMeans, Guard, Sample
+from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
 from paribus.inference.analytic import VARIANCES, Variance, wald
 from paribus.inference.bootstrap import percentile
 from paribus.inference.contrasts import DIFFERENCE, RATIO, Contrast, contrasts_for
 from paribus.spec.analysis import Analysis
 
-ARMS = ("control", "treated")
 _FEW_EVENTS = 10
 
 

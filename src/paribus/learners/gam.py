@@ -13,6 +13,7 @@ from paribus.learners.newton import predict
 from paribus.learners.problem import Problem, Training
 
 _MOST_KNOTS = 10
+_CURVED_TERMS = 96  # Shared among the smooths, down to four knots each: the cost grows with its cube.
 _FEWEST_VALUES = 5  # A feature with fewer stays linear.
 _FIRST_PRECISION = 100.0
 _MOST_INTERACTING = 16  # The features whose products are tried: 120 pairs at most.
@@ -72,11 +73,12 @@ def _fit(training: Training, wanted: Ints, design: Floats, smooth: Ints, product
 def _spline_design(problem: Problem) -> tuple[Floats, Ints]:
     """Linear terms and then each feature's curved terms, with the smooth that each of those belongs to."""
     linear = problem.main_effects
-    knots = {}
-    for feature, column in enumerate(linear.T):
-        values = np.unique(column)
-        if len(values) >= _FEWEST_VALUES:
-            knots[feature] = np.quantile(values, np.linspace(0, 1, min(_MOST_KNOTS, len(values))))
+    distinct = {feature: np.unique(column) for feature, column in enumerate(linear.T)}
+    smoothed = {feature: values for feature, values in distinct.items() if len(values) >= _FEWEST_VALUES}
+    most = int(np.clip(2 + _CURVED_TERMS // max(len(smoothed), 1), 4, _MOST_KNOTS))
+    knots = {
+        feature: np.quantile(values, np.linspace(0, 1, min(most, len(values)))) for feature, values in smoothed.items()
+    }
     sizes = [len(placed) - 2 for placed in knots.values()]
     if reason := design_too_large(len(linear), linear.shape[1] + sum(sizes)):
         raise FitError(reason)

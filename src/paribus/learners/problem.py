@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.clusters import design_effect
 from paribus.core.streams import Stream
 
 Value = TypeVar("Value")
@@ -28,15 +29,6 @@ def collapse(features: Floats) -> tuple[Floats, Ints]:
         code, codes = code * len(values) + rank, codes * len(values)
     _, first, pattern = np.unique(code, return_index=True, return_inverse=True)
     return np.ascontiguousarray(features[first]), pattern
-
-
-def _design_effect(outcome: Floats, weight: Floats, cluster: Ints) -> float:
-    """How many rows carry the information of one independent row."""
-    deviations = weight * (outcome - np.average(outcome, weights=weight))
-    independent = deviations @ deviations
-    if independent == 0:
-        return 1.0
-    return max(1.0, round(float(np.sum(np.bincount(cluster, deviations) ** 2) / independent), 9))
 
 
 @dataclass
@@ -71,7 +63,7 @@ class Problem:
         turn: Ints,
         folds: int,
     ) -> "Problem":
-        count = 1 / _design_effect(outcome, weight, cluster)
+        count = 1 / design_effect(outcome, weight, cluster)
         scaled = weight * (count / weight.mean())
         return cls(patterns, pattern, outcome, binary, scaled, count, cluster, turn, folds)
 

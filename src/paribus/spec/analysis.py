@@ -103,6 +103,10 @@ class Analysis(Checked):
         used = (model for key, model in self.models.items() if key in support.keys)
         return support.doubly_robust or all(isinstance(model, str) for model in used)
 
+    @property
+    def uses_folds(self) -> bool:
+        return bool(self.cross_fit) or not all(isinstance(model, str) for model in self.models.values())
+
     def uses(self, key: str) -> bool:
         if key == "treatment_model" and self.trim:
             return True

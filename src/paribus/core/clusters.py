@@ -1,0 +1,14 @@
+"""How much less evidence rows give when they come in clusters."""
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+
+
+def design_effect(values: Floats, weight: Floats, cluster: Ints) -> float:
+    """How many rows carry the information of one independent row about the mean of the values."""
+    deviations = weight * (values - np.average(values, weights=weight))
+    independent = deviations @ deviations
+    if independent == 0:
+        return 1.0
+    return max(1.0, round(float(np.sum(np.bincount(cluster, deviations) ** 2) / independent), 9))

@@ -1,0 +1,87 @@
+"""Whether each kind of person in the population has an observed outcome in both arms."""
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.errors import DataError
+from paribus.core.records import ArmSummary
+from paribus.core.wording import counted, quote
+from paribus.data.cohort import Cohort
+from paribus.estimation.pipeline import Pass
+from paribus.estimation.task import sample_of
+from paribus.estimators.sample import ARMS, ArmMeans, Sample
+from paribus.spec.analysis import Analysis
+from paribus.spec.support import SUPPORT
+
+_BY_CHANCE = 0.01  # A level that an arm lacks is passed over if chance alone would do that this often.
+_MOST_UNMATCHED = 0.05  # The share of the population past which reweighting cannot stand for it.
+_UNLIKELY = 0.1  # A row is unlikely to be seen in an arm at this fraction of the average chance.
+_UNEVEN = 0.2  # The share of an arm's outcomes below which its effective size is remarked on.
+
+
+def check_levels(cohort: Cohort, analysis: Analysis, notes: list[str]) -> None:
+    """Levels of a confounder that an arm lacks: an outcome model extrapolates to them, and weights cannot."""
+    if analysis.estimator == "unadjusted":
+        return
+    sample = sample_of(cohort, analysis.population)
+    for column in cohort.adjusted_for:
+        levels, level = np.unique(column.values, return_inverse=True)
+        if not (column.categorical or len(levels) == 2):
+            continue
+        for arm, name in enumerate(ARMS):
+            lacking = _lacking(level, sample, arm)
+            share = float(sample.population_share @ lacking)
+            if not share:
+                continue
+            finding = (
+                f"The {name} arm has no observed outcome with {quote(column.name)} at "
+                f"{column.take(lacking).describe_levels()}, which is {share:.1%} of the population."
+            )
+            if "outcome_model" in SUPPORT[analysis.estimator].keys:
+                notes.append(f"{finding} Their effect is extrapolated, and the interval does not show it.")
+            elif share <= _MOST_UNMATCHED:
+                notes.append(f"{finding} Nobody in that arm stands for them, which can bias {analysis.estimator}.")
+            else:
+                raise DataError(
+                    f"{finding} No reweighting of that arm can stand for them.\nLeave those rows out, set trim or "
+                    "population so that they are not included, or use tmle or gformula, which extrapolate to them."
+                )
+
+
+def _lacking(level: Ints, sample: Sample, arm: int) -> Bools:
+    clusters = int(sample.cluster.max()) + 1
+    cells, cell = np.unique(level * clusters + sample.cluster, return_inverse=True)
+    empty = np.bincount(cell, sample.seen_in[:, arm]) == 0
+    cells_in_level = np.bincount(cells // clusters)
+    lacking: Bools = (np.bincount(cells // clusters, empty) == cells_in_level) & (
+        empty.mean() ** cells_in_level < _BY_CHANCE
+    )
+    return lacking[level]
+
+
+def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[str]:
+    notes = [
+        f"Weights are very uneven: the {arm.outcomes:,} {arm.arm} outcomes count as {arm.effective_size:,.0f}."
+        for arm in arms
+        if arm.effective_size < _UNEVEN * arm.outcomes
+    ]
+    if means.bounded and analysis.bound:
+        done = "had an arm's probability raised to" if means.guard else "had the stabilised weight capped at 1 /"
+        notes.append(f"{counted(means.bounded, 'row')} {done} {analysis.bound:.3g}, which trades variance for bias.")
+    if "treatment_model" in one.models:
+        # Judged from all rows, since those that would have had a large weight are seldom in the arm.
+        sample = one.task.sample
+        chances: Floats = np.column_stack([1 - one.fits.score, one.fits.score]) * one.fits.chance_observed(
+            len(sample.arm)
+        )
+        shares = sample.population_share @ (
+            chances < _UNLIKELY * (sample.weight @ sample.seen_in) / sample.weight.sum()
+        )
+        remedy = "" if SUPPORT[analysis.estimator].doubly_robust else ", or tmle"
+        notes += [
+            f"Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an observed "
+            f"outcome in the {name} arm. The estimate may be biased and its interval too short; consider trim{remedy}."
+            for name, share in zip(ARMS, shares, strict=True)
+            if share > _MOST_UNMATCHED
+        ]
+    return notes
