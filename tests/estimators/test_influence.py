@@ -52,12 +52,14 @@ def test_the_efficient_influence_function_is_the_sandwich_of_saturated_models(es
     np.testing.assert_allclose(efficient.table["se"], sandwich.table["se"] * np.sqrt(30 / 29), rtol=1e-6)
 
 
-def test_the_guard_counts_rows_that_could_have_had_a_large_weight():
+@pytest.mark.parametrize("estimator", ["tmle", "aipw", "iptw", "msm"])
+def test_the_guard_counts_rows_that_could_have_had_a_large_weight(estimator):
     """One stratum of 200 has two treated rows, which happen to sit on their mean."""
     data = simulated(400).assign(s=np.repeat([0, 1], 200))
     data["a"] = np.where(data["s"], np.arange(400) >= 398, np.arange(400) % 2)
     data["y"] = np.random.default_rng(0).normal(size=400) * (np.arange(400) < 398)
-    keys = {"outcome_model": "a * s", "treatment_model": "s", "cross_fit": False, "bound": 0}
+    models = {"iptw": {}, "msm": {"msm_model": "a * s"}}.get(estimator, {"outcome_model": "a * s", "cross_fit": False})
+    keys = {"estimator": estimator, "treatment_model": "s", "bound": 0, **models}
     guarded, textbook = (
         row(run(data, pb.Analysis(interval=rule, **keys), confounders=["s"]))["se"] for rule in ("auto", "influence")
     )

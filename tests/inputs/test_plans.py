@@ -37,7 +37,7 @@ def test_an_option_that_the_estimator_does_not_use_is_refused(estimator, keys):
             {"outcome_model": "a", "treatment_model": "1", "missing": "complete_case", "cross_fit": False, "folds": 5},
             "folds and repeats are not used",
         ),
-        ({"estimator": "iptw", "interval": "guarded"}, "is for tmle and aipw"),
+        ({"estimator": "gformula", "interval": "guarded"}, "is for tmle, aipw"),
         ({"estimator": "iptw", "treatment_model": ["gam"], "interval": "bootstrap"}, "bootstrap is not valid"),
         ({"estimater": "iptw"}, 'Did you mean "estimator"'),
         ({"estimator": "ipw"}, 'Did you mean "iptw"'),

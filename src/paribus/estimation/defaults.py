@@ -41,7 +41,7 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
     if analysis.missing == "auto":
         keys["missing"] = "weight_outcome"
     if analysis.interval == "auto":
-        keys["interval"] = "guarded" if doubly_robust else "small_sample"
+        keys["interval"] = "guarded" if analysis.uses("bound") else "small_sample"
     if analysis.interval == "bootstrap":
         keys["resamples"] = analysis.resamples or 1_000
     if analysis.uses("targeting"):

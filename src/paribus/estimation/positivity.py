@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Bools, Ints
 from paribus.core.errors import DataError
 from paribus.core.records import ArmSummary
 from paribus.core.wording import counted, quote
@@ -60,24 +60,21 @@ def _lacking(level: Ints, sample: Sample, arm: int) -> Bools:
 
 
 def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[str]:
+    doubly_robust = SUPPORT[analysis.estimator].doubly_robust
     notes = [
         f"Weights are very uneven: the {arm.outcomes:,} {arm.arm} outcomes count as {arm.effective_size:,.0f}."
         for arm in arms
         if arm.effective_size < _UNEVEN * arm.outcomes
     ]
     if means.bounded and analysis.bound:
-        done = "had an arm's probability raised to" if means.guard else "had the stabilised weight capped at 1 /"
+        done = "had an arm's probability raised to" if doubly_robust else "had the stabilised weight capped at 1 /"
         notes.append(f"{counted(means.bounded, 'row')} {done} {analysis.bound:.3g}, which trades variance for bias.")
     if "treatment_model" in one.models:
         # Judged from all rows, since those that would have had a large weight are seldom in the arm.
         sample = one.task.sample
-        chances: Floats = np.column_stack([1 - one.fits.score, one.fits.score]) * one.fits.chance_observed(
-            len(sample.arm)
-        )
-        shares = sample.population_share @ (
-            chances < _UNLIKELY * (sample.weight @ sample.seen_in) / sample.weight.sum()
-        )
-        remedy = "" if SUPPORT[analysis.estimator].doubly_robust else ", or tmle"
+        usual = sample.weight @ sample.seen_in / sample.weight.sum()
+        shares = sample.population_share @ (one.fits.chance_seen < _UNLIKELY * usual)
+        remedy = "" if doubly_robust else ", or tmle"
         notes += [
             f"Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an observed "
             f"outcome in the {name} arm. The estimate may be biased and its interval too short; consider trim{remedy}."

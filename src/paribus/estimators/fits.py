@@ -102,10 +102,16 @@ class NuisanceFits:
     def observation(self) -> Fit | None:
         return self.models.get("observation_model")
 
-    @property
+    @cached_property
     def score(self) -> Floats:
         """The propensity score, kept off 0 and 1 by no more than rounding."""
         return np.clip(self.treatment.predictions[:, 0], 1e-15, 1 - 1e-15)
+
+    @property
+    def chance_seen(self) -> Floats:
+        """Each row's chance of being in each arm and having its outcome observed."""
+        chance: Floats = np.column_stack([1 - self.score, self.score]) * self.chance_observed(len(self.score))
+        return chance
 
     def chance_observed(self, rows: int) -> Floats:
         return np.ones((rows, 2)) if self.observation is None else np.maximum(self.observation.predictions, 1e-15)

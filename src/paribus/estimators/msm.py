@@ -31,4 +31,5 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
 
     of_model = model.influence(model.lever(gradient))
     influence += of_model + weights.influence(of_model)
-    return ArmMeans(values, influence, weights.values, weights.bounded, len(model.coefficients), notes=notes)
+    guard = weights.guard(influence, model.predictions, model.predictions)
+    return ArmMeans(values, influence, weights.values, weights.bounded, len(model.coefficients), guard, notes=notes)

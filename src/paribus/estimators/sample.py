@@ -79,10 +79,11 @@ class Sample:
 
 @dataclass(frozen=True)
 class Guard:
-    """Two further views of a doubly robust estimator's variance."""
+    """What the `guarded` interval needs: it scales up a variance by as much as `seen` falls short of `expected`."""
 
     influence: Floats  # With each arm's weights normalised.
-    expected: Floats  # The covariance that the fitted models imply, whoever happened to be treated.
+    seen: Floats  # The influence values of the two means if the weights were known.
+    expected: Floats  # The covariance that the fitted models imply for those.
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,21 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.estimators.fits import NuisanceFits
-from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.guard import expected_variances
+from paribus.estimators.sample import ArmMeans, Guard, Sample
 
 
 def population_chance(sample: Sample, score: Floats) -> tuple[Floats, float]:
     """Each row's chance of belonging to the population, and the derivative of that in the score."""
     slope = {"all": 0.0, "treated": 1.0, "control": -1.0}[sample.population]
     return slope * score + (sample.population != "treated"), slope
+
+
+def _stabilised(sample: Sample, fits: NuisanceFits) -> Floats:
+    """The weight that each row would have in each arm."""
+    arm_share = sample.weight @ sample.seen_in / sample.population_weight
+    weights: Floats = np.outer(population_chance(sample, fits.score)[0], arm_share) / fits.chance_seen
+    return weights
 
 
 @dataclass(frozen=True)
@@ -22,6 +30,7 @@ class Weights:
     values: Floats
     sample: Sample
     fits: NuisanceFits
+    cap: float = np.inf
     capped: Floats | None = None  # 1 where a stabilised weight met its cap. None without treatment weights.
 
     @classmethod
@@ -32,14 +41,19 @@ class Weights:
     @classmethod
     def stabilised(cls, sample: Sample, fits: NuisanceFits, bound: float) -> "Weights":
         """Weights for treatment and observation that average about 1 in each arm, capped at 1 / bound."""
-        chance = np.where(sample.treated, fits.score, 1 - fits.score) * sample.own(
-            fits.chance_observed(len(sample.arm))
-        )
-        arm_share = sample.weight @ sample.seen_in / sample.population_weight
-        stabilised = (sample.seen_in @ arm_share) * population_chance(sample, fits.score)[0] / chance
-        capped = stabilised * bound > 1
-        stabilised[capped] = 1 / bound if bound else 0
-        return cls(sample.weight * stabilised, sample, fits, capped.astype(np.float64))
+        weight = sample.own(_stabilised(sample, fits)) * sample.observed
+        cap = 1 / bound if bound else np.inf
+        return cls(sample.weight * np.minimum(weight, cap), sample, fits, cap, (weight > cap).astype(np.float64))
+
+    def guard(self, influence: Floats, predictions: Floats, centre: Floats) -> Guard:
+        """For an estimator whose error is about the weighted mean of each arm's outcomes less `centre`."""
+        sample = self.sample
+        shares = self.values[:, None] * sample.seen_in
+        shares /= shares.sum(axis=0)
+        chance, weight = self.fits.chance_seen, np.minimum(_stabilised(sample, self.fits), self.cap)
+        reach = chance * (weight / (sample.weight @ (chance * weight))) ** 2
+        expected = expected_variances(sample, predictions, centre, shares, reach)
+        return Guard(influence, shares * (sample.outcome[:, None] - centre), np.diag(expected))
 
     @property
     def bounded(self) -> int:

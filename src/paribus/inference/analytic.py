@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats, expit, logit, sum_by
 from paribus.core.records import Uncertainty
-from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
 
 
@@ -18,29 +18,24 @@ class Variance:
     freedom: float = math.inf
 
 
-def textbook_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Variance:
-    totals = np.bincount(sample.cluster, means.influence @ gradient)
-    # The efficient influence function's variance is customarily a sample variance, and a sandwich is not.
-    correction = len(totals) / (len(totals) - 1) if means.guard else 1
-    return Variance(float(totals @ totals) * correction)
-
-
-def small_sample_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Variance:
-    return _corrected(means.influence, gradient, means, sample)
-
-
-def guarded_variance(means: ArmMeans, sample: Sample, gradient: Floats) -> Variance:
-    """The larger of the variance that was seen and the one that the models lead one to expect."""
+def variance_by(rule: str, means: ArmMeans, sample: Sample, gradient: Floats, efficient: bool) -> Variance:
+    if rule == "influence":
+        totals = np.bincount(sample.cluster, means.influence @ gradient)
+        # The efficient influence function's variance is customarily a sample variance, and a sandwich is not.
+        return Variance(float(totals @ totals) * (len(totals) / (len(totals) - 1) if efficient else 1))
+    if rule == "small_sample":
+        return _corrected(means.influence, gradient, means, sample)
     assert means.guard is not None
-    seen = _corrected(means.guard.influence, gradient, means, sample)
-    influence = means.guard.influence @ gradient
-    as_if_independent = float(influence @ influence)
-    # Taken as a ratio, the comparison carries over to clusters.
-    shortfall = float(gradient @ means.guard.expected @ gradient) / as_if_independent if as_if_independent else 1
-    return Variance(seen.value * max(shortfall, 1), seen.freedom)
+    corrected = _corrected(means.guard.influence, gradient, means, sample)
+    return Variance(corrected.value * _shortfall(means.guard, gradient), corrected.freedom)
 
 
-VARIANCES = {"influence": textbook_variance, "small_sample": small_sample_variance, "guarded": guarded_variance}
+def _shortfall(guard: Guard, gradient: Floats) -> float:
+    """The expected variance over the one seen, if larger. As a ratio it carries over to clusters."""
+    # A conditional odds ratio is no function of the two means, but it varies as their difference does.
+    in_means = gradient[:2] if gradient[:2].any() else np.array([-1.0, 1.0])
+    seen = float(np.sum((guard.seen @ in_means) ** 2))
+    return max(float(in_means @ guard.expected @ in_means) / seen, 1) if seen else 1
 
 
 def _corrected(influence: Floats, gradient: Floats, means: ArmMeans, sample: Sample) -> Variance:

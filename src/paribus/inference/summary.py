@@ -1,6 +1,7 @@
 """The table of one analysis: every contrast with its interval, or the reason why it has none."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -9,10 +10,11 @@ from scipy.special import ndtri
 from paribus.core.arrays import Floats
 from paribus.core.records import Estimate, Uncertainty
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
-from paribus.inference.analytic import VARIANCES, Variance, wald
+from paribus.inference.analytic import Variance, variance_by, wald
 from paribus.inference.bootstrap import percentile
 from paribus.inference.contrasts import DIFFERENCE, RATIO, Contrast, contrasts_for
 from paribus.spec.analysis import Analysis
+from paribus.spec.support import SUPPORT
 
 _FEW_EVENTS = 10
 
@@ -26,19 +28,20 @@ def effective_sizes(means: ArmMeans, sample: Sample) -> Floats:
 
 def average(splits: list[ArmMeans]) -> ArmMeans:
     """The mean of the estimates from several splits into folds, whose influence values are the mean of theirs."""
-    guards = [split.guard for split in splits if split.guard]
+    if len(splits) == 1:
+        return splits[0]
+
+    def mean(parts: Sequence[object], name: str) -> Floats:
+        return np.asarray(np.mean([getattr(part, name) for part in parts], axis=0))
+
+    guards = [split.guard for split in splits]
     return replace(
         splits[0],
-        values=np.mean([split.values for split in splits], axis=0),
-        influence=np.mean([split.influence for split in splits], axis=0),
-        row_weight=np.mean([split.row_weight for split in splits], axis=0),
+        values=mean(splits, "values"),
+        influence=mean(splits, "influence"),
+        row_weight=mean(splits, "row_weight"),
         bounded=max(split.bounded for split in splits),
-        guard=Guard(
-            np.mean([guard.influence for guard in guards], axis=0),
-            np.mean([guard.expected for guard in guards], axis=0),
-        )
-        if guards
-        else None,
+        guard=Guard(mean(guards, "influence"), mean(guards, "seen"), mean(guards, "expected")),
     )
 
 
@@ -104,7 +107,7 @@ class Summary:
 
         rule = "small_sample" if analysis.interval == "bootstrap" else analysis.interval
         gradient = contrast.gradient_at(self.means.values)
-        variance = VARIANCES[rule](self.means, self.sample, gradient)
+        variance = variance_by(rule, self.means, self.sample, gradient, SUPPORT[analysis.estimator].doubly_robust)
         # An arm without variation shows no variance of its own; its exact limit stands in.
         unseen = sum((gradient[arm] * self._room(arm) / ndtri((1 + analysis.level) / 2)) ** 2 for arm in self._uniform)
         of_splits = np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0

@@ -135,8 +135,8 @@ class Analysis(Checked):
                     "folds and repeats are not used when every model is a formula and cross_fit is false.\n"
                     "Remove them, or set cross_fit = true."
                 )
-        if self.interval == "guarded" and not SUPPORT[self.estimator].doubly_robust:
-            raise PlanError('interval = "guarded" is for tmle and aipw.\nUse "small_sample" or "auto".')
+        if self.interval == "guarded" and not self.uses("bound"):
+            raise PlanError('interval = "guarded" is for tmle, aipw, iptw and msm.\nUse "small_sample" or "auto".')
         if self.interval == "bootstrap" and not self.has_valid_interval:
             raise PlanError(
                 f"The bootstrap is not valid for {self.estimator} with learners, whose bias it does not see.\n"

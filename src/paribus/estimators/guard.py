@@ -1,0 +1,28 @@
+"""The variance that a weighted estimator is expected to have, whoever happened to be treated.
+
+Rows that would have had a large weight are seldom in the arm. A sample that lacks them is both off target and
+deceptively precise, so the variance that was seen is too small just when it matters.
+"""
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.estimators.sample import Sample
+
+
+def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shares: Floats, reach: Floats) -> Floats:
+    """For each arm, the variance of the sum of `shares` times the outcomes' deviations from `centre`.
+
+    `predictions` are the expected outcomes. `reach` is a row's chance of being seen in the arm times the square of
+    the share that it would then have, before sampling weights.
+    """
+    if sample.binary:
+        noise = np.maximum(predictions * (1 - predictions), 0)
+    else:
+        seen = sample.weight[:, None] * sample.seen_in
+        noise = np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / seen.sum(axis=0)
+    # The sampling weight of the rows that carry the variance: in a case-control sample, the cases'.
+    carried = shares * ((sample.outcome[:, None] - centre) ** 2 + 1e-200)
+    typical_weight = sample.weight @ carried / carried.sum(axis=0)
+    variances: Floats = sample.weight @ (reach * (noise + (predictions - centre) ** 2)) * typical_weight
+    return variances
