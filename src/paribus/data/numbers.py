@@ -30,10 +30,7 @@ def is_number(text: str, marks: str = ".,") -> bool:
 
 
 def are_gaps(texts: Texts) -> Bools:
-    gaps = np.zeros(len(texts), bool)
-    for gap in GAPS:
-        gaps |= texts == gap
-    return gaps
+    return np.fromiter(map(frozenset(GAPS).__contains__, texts.tolist()), bool, len(texts))
 
 
 def parse(texts: Texts, mark: str) -> Floats | None:

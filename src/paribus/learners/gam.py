@@ -1,5 +1,7 @@
 """Additive models of penalised cubic splines, each as smooth as REML finds (Wood and Fasiolo 2017)."""
 
+import math
+
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
@@ -20,20 +22,13 @@ _MOST_INTERACTING = 16  # The features whose products are tried: 120 pairs at mo
 
 
 def gam(training: Training, wanted: Ints, stream: Stream) -> Floats:
-    problem = training.problem
-    design, smooth = problem.remember("splines", lambda: _spline_design(problem))
-    return _fit(training, wanted, design, smooth, 0) if len(smooth) else glm(training, wanted, stream)
+    _, smooth = _splines(training.problem)
+    return _fit(training, wanted, np.empty(0, np.int64)) if len(smooth) else glm(training, wanted, stream)
 
 
 def gam_interaction(training: Training, wanted: Ints, stream: Stream) -> Floats:
     """The additive model and the features' pairwise products, under a Cauchy prior whose scale is learned."""
-    problem = training.problem
-    design, smooth = problem.remember("splines", lambda: _spline_design(problem))
-    features = problem.main_effects[:, 1:][:, _most_predictive(training)]
-    first, second = np.triu_indices(features.shape[1], 1)
-    products = features[:, first] * features[:, second]
-    products /= np.maximum(products.std(axis=0), 1)  # Two rare indicators would have a huge product.
-    return _fit(training, wanted, np.ascontiguousarray(np.column_stack([design, products])), smooth, len(first))
+    return _fit(training, wanted, _most_predictive(training))
 
 
 def _most_predictive(training: Training) -> Ints:
@@ -45,10 +40,11 @@ def _most_predictive(training: Training) -> Ints:
     return np.sort(np.argsort(-strength, kind="stable")[:_MOST_INTERACTING])
 
 
-def _fit(training: Training, wanted: Ints, design: Floats, smooth: Ints, products: int) -> Floats:
-    """The design holds linear terms, then curved ones, then products."""
+def _fit(training: Training, wanted: Ints, interacting: Ints) -> Floats:
+    """The design holds linear terms, then curved ones, then the products of the interacting features."""
     binary, totals = training.problem.binary, training.totals
-    linear = design.shape[1] - len(smooth) - products
+    additive, smooth = _splines(training.problem)
+    linear, products = additive.shape[1] - len(smooth), math.comb(len(interacting), 2)
     noise = 1.0 if binary else totals.sum_of_squares / totals.weight.sum()
     group = np.append(smooth, np.full(products, smooth.max(initial=-1) + 1))
     own = np.ones(len(group))  # A term's precision relative to its group's. Only products differ from 1.
@@ -66,8 +62,28 @@ def _fit(training: Training, wanted: Ints, design: Floats, smooth: Ints, product
     # A faint prior on the linear terms keeps a logistic fit finite under separation.
     precision = np.concatenate([np.full(linear, 1e-2 * binary), np.full(len(group), _FIRST_PRECISION / noise)])
     precision[0] = 0
-    coefficients = adaptive_ridge(design[totals.patterns], totals, binary, precision, restricted_likelihood)
-    return predict(design[wanted], coefficients, binary)
+    design = _with_products(additive, totals.patterns, interacting + 1)
+    # Two rare indicators would have a huge product.
+    crossed = design[:, additive.shape[1] :]
+    spread = np.maximum(np.sqrt(np.einsum("ij,ij->j", crossed, crossed) / len(design)), 1)
+    crossed /= spread
+    coefficients = adaptive_ridge(design, totals, binary, precision, restricted_likelihood)
+    coefficients[additive.shape[1] :] /= spread
+    return predict(_with_products(additive, wanted, interacting + 1), coefficients, binary)
+
+
+def _with_products(additive: Floats, patterns: Ints, columns: Ints) -> Floats:
+    """Built in blocks, since this is the largest matrix of a default analysis."""
+    first, second = (columns[side] for side in np.triu_indices(len(columns), 1))
+    design = np.empty((len(patterns), additive.shape[1] + len(first)))
+    for start in range(0, len(patterns), 4096):
+        block = additive[patterns[start : start + 4096]]
+        design[start : start + 4096] = np.hstack([block, block[:, first] * block[:, second]])
+    return design
+
+
+def _splines(problem: Problem) -> tuple[Floats, Ints]:
+    return problem.remember("splines", lambda: _spline_design(problem))
 
 
 def _spline_design(problem: Problem) -> tuple[Floats, Ints]:
