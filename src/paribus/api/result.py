@@ -87,7 +87,7 @@ class Result:
 
     def _overlap(self) -> Records:
         return [
-            {"analysis": name, **asdict(arm), "bounded_in_both_arms": one.bounded}
+            {"analysis": name, **asdict(arm), "bounded": one.bounded}
             for name, one in self._findings.items()
             for arm in one.arms
         ]
