@@ -177,18 +177,45 @@ def test_text_can_be_declared_a_gap_or_a_category(cohort):
     assert row(run(damaged, analysis, categorical=["sex"]))["n"] == 300
 
 
+def test_declared_codes_are_found_as_they_are_stored_and_counted(cohort):
+    single = with_cell(cohort, "y", 999.9).astype({"y": "float32"})
+    assert '"y" = [999.9]' in notes(run(single, "iptw"))
+    assert '"999.9" (1 row) and "-9" (0 rows)' in notes(run(single, "iptw", missing_codes={"y": [999.9, -9]}))
+    analysis = pb.Analysis(estimator="iptw", missing="complete_case")
+    unknown = with_cell(with_cell(cohort, "site", "Unknown"), "site", "UNKNOWN ", 9)
+    assert row(run(unknown, analysis, missing_codes={"site": "unknown"}))["n"] == 298
+    refused(cohort, "not one number", missing_codes={"age": "-99,999"})
+
+
+def test_a_confounder_that_gives_the_outcome_away(cohort):
+    cohort["cause"] = cohort["site"].where(cohort["event"] == 1, "alive")
+    refused(cohort, '"cause"', "gives it away", outcome="event", confounders=["age", "cause"])
+    assert "nearly a copy" in notes(run(cohort.assign(z=cohort["y"].round(1)), "gformula", confounders=["z"]))
+
+
+def test_a_treatment_spelled_in_several_ways(cohort):
+    for spellings in (["0", "0.0", "1", "1.0"], [False, 0, True, 1], ["no", "0", "1", "Yes"]):
+        mixed = [spellings[2 * arm + place % 2] for place, arm in enumerate(cohort["a"])]
+        assert_same(run(cohort.assign(a=pd.Series(mixed, dtype=object)), "iptw"), run(cohort, "iptw"))
+
+
+def test_text_that_looks_like_a_gap_is_noted(cohort):
+    assert '"nan" is a level' in notes(run(cohort.replace({"site": {"west": "nan"}}), "iptw"))
+
+
 def test_dates_and_units_do_not_become_categories(cohort):
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(cohort["age"], "D")
+    refused(with_cell(cohort, "age", "UNK").astype({"age": "category"}), "holds numbers, but has")
     refused(cohort.assign(age=dates), "datetime64")
     refused(cohort.assign(age=dates.dt.strftime("%d/%m/%Y")), "holds dates")
-    refused(cohort.assign(age=cohort["age"].astype(str) + " years"), "numbers with a unit")
+    refused(cohort.assign(age=cohort["age"].astype(str) + " kg/m2"), "numbers with a unit")
     refused(cohort.assign(age=cohort["age"].astype(str) + ",5"), "written with commas")
 
 
 @pytest.mark.parametrize("column", ["age", "a"])
 def test_rows_with_other_gaps_go_only_on_request(cohort, column):
     gappy = with_cell(with_cell(cohort, column, np.nan), "y", np.nan, 9)
-    refused(gappy, f'gaps in "{column}" (1)', "weight_outcome", "complete_case")
+    refused(gappy, f'in "{column}" (1)', "weight_outcome", "complete_case")
     for strategy, used in (("weight_outcome", 299), ("complete_case", 298)):
         result = run(gappy, pb.Analysis(estimator="iptw", missing=strategy))
         assert row(result)["n"] == result.rows["used"].sum() == used

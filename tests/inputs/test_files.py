@@ -48,6 +48,9 @@ REFUSED = {
     CLEAN + "inf,0,1,40,0,None\n": '"y" has the infinite',
     CLEAN + '"1,5",0,1,40,0,None\n': '"y" holds numbers written with commas',
     CLEAN + '1.5,0,1,40,0,"None\n' + "1.5,0,1,40,0,None\n" * 2: "Line 82 .* quotation mark",
+    CLEAN + '1.5,0,1,40,0,"None\n1.5,0,1,40,0,None"\n': "Line 82 .* takes in the lines below",
+    TABLE.assign(y=["642", "4.510"] * 40).to_csv(index=False, sep="\t"): '"4.510" on line 3',
+    TABLE.assign(y="4.125", answers="1,2").to_csv(index=False, sep="\t"): '"4.125" on line 2',
     pd.concat([TABLE, TABLE["age"]], axis=1).to_csv(index=False): "duplicate column name",
     TABLE.assign(y=np.arange(80) + 100.125).to_csv(index=False, sep=";"): "separates thousands cannot be told",
 }
@@ -78,6 +81,7 @@ def test_a_damaged_or_ambiguous_file_is_refused_with_its_cause(tmp_path, content
         ("n;x\n1.234;0,5\n12;1\n", [1234, 12]),
         ("n;x\n1,234;0,5\n12;1\n", [1.234, 12]),
         ('n,x\n"1,234",0.5\n12,1\n', [1234, 12]),
+        ('n,x\n1.234,"1,2"\n12.500,1\n', [1.234, 12.5]),
         ("n,x\n1.234,5\n12,1\n", [1.234, 12]),
         ("n;x\n1 234,5;5\n-12;1\n", [1234.5, -12]),
     ],
@@ -91,6 +95,22 @@ def test_numbers_come_back_exactly(tmp_path_factory, values, style):
     table = pd.DataFrame({"value": values, "other": 0.5})
     path = saved(tmp_path_factory.mktemp("numbers"), table.to_csv(index=False, sep=style[0], decimal=style[1]))
     assert pb.read(path)["value"].to_list() == values
+
+
+@pytest.mark.parametrize("separator", [";", "\t"])
+def test_thousands_beside_a_declared_code_are_settled_by_a_column_that_is_not_used(tmp_path, separator):
+    grams = (TABLE["y"] * 300 + 1000).round()
+    written = grams.map(lambda value: f"{value:,.0f}".replace(",", ".").replace("nan", "UNK"))
+    path = saved(tmp_path, TABLE.assign(y=written, height="167,5").to_csv(index=False, sep=separator))
+    assert_same(run(path, "gformula", missing_codes={"y": "UNK"}), run(TABLE.assign(y=grams), "gformula"), 0)
+
+
+def test_category_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
+    coded = TABLE.assign(
+        site=TABLE["site"].map(dict(zip(TABLE["site"].unique(), ["250.1", "250.10", "401"], strict=True)))
+    )
+    path = saved(tmp_path, coded.to_csv(index=False))
+    assert_same(run(path, "gformula", categorical=["site"]), run(TABLE, "gformula"))
 
 
 def test_files_that_are_not_text_or_not_there(tmp_path):

@@ -22,6 +22,8 @@ def gformula(formula):
         ("a + np.log(age) + I(age > 50) + I(a * age / 10)", None),
         ("a + C(age > 40):site", None),
         ("a + I(age^2 + 1)", "a + I(age**2)"),
+        ("a + I((age - 3 * sex)^2 / 2)", "a + I((age - 3 * sex)**2)"),
+        ("a + I(age > 50 & sex == TRUE | age < 30)", "a + I(((age > 50) & (sex == 1)) | (age < 30))"),
         ("a + sqrt(AGE) + I(site == 'west')", "a + np.sqrt(age) + I(site == 'west')"),
         ("a * poly(age, 3)", "a * (age + I(age**2) + I(age**3))"),
         ("a + ns(age, df=3)", "a + cr(age, knots=np.quantile(age, [1 / 3, 2 / 3]), constraints='center')"),
@@ -94,10 +96,15 @@ def test_the_treatment_model_cannot_use_the_treatment(cohort):
 
 
 def test_aliased_terms_and_forgotten_confounders_are_noted(cohort):
-    result = run(cohort, gformula("a + age + sex + I(age - 3 * sex)"))
+    result = run(cohort, gformula("a + age + sex + I(age - 3 * sex) + site - site"))
     assert_same(result, run(cohort, gformula("a + age + sex")))
     assert "leaves out I(age - 3 * sex)" in notes(result)
-    assert 'No formula adjusts for "site"' in notes(result)
+    assert 'No model adjusts for "site"' in notes(result)
+
+
+def test_a_relabelled_treatment_cannot_be_compared_with_a_value(cohort):
+    with pytest.raises(pb.PlanError, match="1 for treated and 0 for control"):
+        run(cohort.assign(a=cohort["a"] + 1), gformula("a + I(a == 1):age"), treated=2)
 
 
 def test_separation_is_noted(cohort):

@@ -93,6 +93,8 @@ def test_plans_that_are_refused(tmp_path, text, message):
 def test_calls_that_are_refused(cohort):
     question = pb.Question(outcome="y", treatment="a")
     for call in (
+        lambda: pb.Question("y", "a"),
+        lambda: pb.read(cohort),
         lambda: pb.estimate(cohort),
         lambda: pb.estimate(cohort.to_numpy(), question),
         lambda: pb.estimate(cohort, question, "iptw"),

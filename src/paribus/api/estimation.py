@@ -17,7 +17,7 @@ from paribus.estimation.findings import analyse
 from paribus.report.progress import reporting
 from paribus.report.terminal import Setting
 from paribus.spec.analysis import Analysis
-from paribus.spec.plan import DEFAULT_NAME, Plan
+from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.question import Question
 
 Analyses = Analysis | Mapping[str, Analysis]
@@ -36,7 +36,7 @@ def estimate(
 
     Args:
         data: A DataFrame, which is never changed, or the path of a delimited text file. A plan that names its
-            data may be given alone.
+            data, or its path, may be given alone.
         question: The question, or a plan that holds the question, the analyses and a seed.
         analyses: One analysis, or several by name. The default is cross-fitted TMLE with a Super Learner.
         seed: Fixes every random choice. With none, one is drawn and kept in `result.plan`.
@@ -49,7 +49,8 @@ def estimate(
     plan = _plan(data, question, analyses, seed)
     if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
         raise PlanError(f"workers cannot be {workers!r}.\nGive a whole number from 1, or none for all cores.")
-    frame = data if plan.data is None else read_delimited(plan.data, plan.question.columns)
+    asked = plan.question
+    frame = data if plan.data is None else read_delimited(plan.data, asked.columns, asked.coded)
     if not isinstance(frame, pd.DataFrame):
         raise DataError(
             f"There are no data in a {type(frame).__name__}.\n"
@@ -67,11 +68,15 @@ def estimate(
 
 def read(path: str | Path) -> pd.DataFrame:
     """Read a delimited text file. A column is numeric if all its values are numbers, and text otherwise."""
+    if not isinstance(path, str | Path):
+        raise DataError(f"A {type(path).__name__} is not a path.\nGive the path of a delimited text file.")
     return read_delimited(Path(path)).reset_index(drop=True)
 
 
 def _plan(data: object, question: Question | Plan | None, analyses: Analyses | None, seed: int | None) -> Plan:
     path = Path(data) if isinstance(data, str | Path) else None
+    if path and path.suffix.lower() == ".toml" and question is None:
+        data = read_plan(path)
     if isinstance(data, Plan) and question is None:
         question, path = data, data.data
     if isinstance(question, Plan):

@@ -89,7 +89,7 @@ def _value(key: str, texts: list[str]) -> Any:
         codes: dict[str, list[str]] = {}
         for text in texts:
             column, _, listed = text.rpartition("=")
-            if not (column and listed):
+            if not (column and listed) or ("=" in column and "," in column):
                 raise PlanError(
                     f"--missing-codes cannot be {quote(text)}.\nWrite it as age=-99,999, once for each column."
                 )

@@ -12,8 +12,8 @@ def read_text(path: Path, refusal: type[ParibusError]) -> str:
     name = printable(str(path))
     try:
         content = path.read_bytes()
-    except OSError as error:
-        raise refusal(f"{name} cannot be read: {error.strerror}.\nCheck the path.") from None
+    except (OSError, ValueError) as error:
+        raise refusal(f"{name} cannot be read: {getattr(error, 'strerror', error)}.\nCheck the path.") from None
     match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None:
         raise refusal(f"{name} is not a text file in UTF-8, UTF-16 or Windows-1252.\nSave it as UTF-8 text.")

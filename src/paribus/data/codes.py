@@ -1,18 +1,55 @@
-"""Spotting numbers that probably stand for a gap. They are named, never recoded."""
+"""Values that stand for a gap: those that the user declares, and those that only look the part."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from paribus.core.arrays import Floats
+from paribus.core.errors import PlanError
+from paribus.core.wording import counted, listing, quote
+from paribus.data.names import folded
+from paribus.data.numbers import as_number, as_text
 
-_CODE = re.compile(r"-[1-9]|[789]|-?(9+[6-9]|8{2,}|7{2,})(\.9+)?")
+_CUSTOMARY = re.compile(r"-[1-9]|[789]|-?(9+[6-9]|8{2,}|7{2,})(\.9+)?")
+_SEVERAL_NUMBERS = re.compile(r"-?[\d.]+([,; ]+-?[\d.]+)+")
+
+
+def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], notes: list[str]) -> "pd.Series[Any]":
+    if not codes:
+        return series
+    if series.dtype.kind in "iuf":
+        numbers, texts = series.to_numpy(np.float64, na_value=np.nan), np.array("")
+    else:
+        written = [as_text(value) for value in series]
+        numbers, texts = np.array([as_number(text) for text in written], float), np.array(list(map(folded, written)))
+    gaps, found = np.zeros(len(series), bool), []
+    for code in map(as_text, codes):
+        if _SEVERAL_NUMBERS.fullmatch(code):
+            raise PlanError(
+                f"missing_codes has {quote(code)} for {quote(name)}, which is not one number.\n"
+                "List each code on its own, with a point as the decimal mark."
+            )
+        number = as_number(code)
+        # Single precision, which Stata uses, holds 999.9 only roughly.
+        rough = 0 if number is None or number.is_integer() else 1e-7
+        matches = texts == folded(code) if number is None else np.isclose(numbers, number, rtol=rough, atol=0)
+        gaps |= matches
+        found.append(f"{quote(code)} ({counted(int(np.sum(matches)), 'row')})")
+    notes.append(f"In {quote(name)}, read as gaps: {listing(found)}.")
+    return series.mask(gaps)
+
+
+def as_code(value: float) -> str:
+    return f"{round(value, 3):.15g}"
 
 
 def likely_codes(values: Floats) -> list[float]:
-    """Customary codes that lie well outside the other values. `values` are distinct and sorted."""
+    """Customary codes that lie well outside the other values, which are distinct and sorted."""
     ends = {*values[:3].tolist(), *values[-3:].tolist()}
-    suspects = [value for value in ends if _CODE.fullmatch(f"{value:.10g}")]
+    suspects = [value for value in ends if _CUSTOMARY.fullmatch(as_code(value))]
     others = np.setdiff1d(values, suspects)
     if len(others) < 2:
         return []

@@ -1,7 +1,6 @@
 """The user's table as checked arrays, one for each part of the question."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,13 +8,15 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
-from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import likely_codes
-from paribus.data.column import Column, locate, read_column
+from paribus.core.wording import counted, quote
+from paribus.data.codes import as_code, likely_codes
+from paribus.data.column import Column, locate
 from paribus.data.names import place_of
 from paribus.data.roles import read_arms, read_outcome
+from paribus.data.series import Holds, read_column
 from paribus.spec.question import Question
 
+_FEW_CLUSTERS = 10
 _FEW_VALUES = 5  # An outcome with no more values than this may be a set of codes.
 
 
@@ -70,10 +71,13 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     if frame.empty:
         raise DataError("The data have no rows.\nGive a table with a row for each person.")
 
-    def column(name: str, categorical: bool = False) -> Column:
-        return read_column(frame.iloc[:, places[name]], name, question.missing_codes.get(name, ()), categorical)
+    def column(name: str, holds: Holds) -> Column:
+        series = frame.iloc[:, places[name]]
+        if holds == "codes" and series.dtype.kind in "iu" and name == question.cluster:
+            series = series.astype(str).where(series.notna())  # As text, long identifiers keep every digit.
+        return read_column(series, name, holds, question.missing_codes.get(name, ()), notes)
 
-    treatment = column(question.treatment, categorical=True)
+    treatment = column(question.treatment, "labels")
     arms = read_arms(treatment, question)
     kept = ~arms.elsewhere
     if not kept.all():
@@ -83,21 +87,26 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
         )
     weight = np.ones(len(frame))
     if question.weights is not None:
-        weight = _sampling_weights(column(question.weights), frame.index, kept)
+        weight = _sampling_weights(column(question.weights, "measurements"), frame.index, kept)
         if unweighted := int(np.sum(kept & (weight == 0))):
             notes.append(f"Left out {counted(unweighted, 'row')} with a weight of 0 in {quote(question.weights)}.")
             kept &= weight > 0
     cluster = np.arange(len(frame))
     if question.cluster is not None:
-        cluster = _clusters(frame.iloc[:, places[question.cluster]], question, kept)
+        cluster = _clusters(column(question.cluster, "codes"), frame.index, kept)
+        if (clusters := len(np.unique(cluster[kept]))) < _FEW_CLUSTERS:
+            notes.append(f"There are only {clusters} clusters, so standard errors are themselves very uncertain.")
 
-    outcome = column(question.outcome).take(kept)
+    outcome = column(question.outcome, "measurements").take(kept)
     values, event = read_outcome(outcome, question)
-    confounders = tuple(column(name, name in question.categorical).take(kept) for name in question.confounders)
+    confounders = tuple(
+        column(name, "codes" if name in question.categorical else "anything").take(kept)
+        for name in question.confounders
+    )
     for confounder in confounders:
         _refuse_identifier(confounder, declared=confounder.name in question.categorical)
-    for measured in (treatment.take(kept), outcome, *confounders):
-        notes += _suspicions(measured)
+    for measured in (outcome, *confounders):
+        notes += _suspected_codes(measured)
     if event is None and len(outcome.counts()[0]) <= _FEW_VALUES:
         notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
     if not confounders:
@@ -123,18 +132,15 @@ def _sampling_weights(column: Column, index: pd.Index, kept: Bools) -> Floats:
             f"The weights {quote(column.name)} have {found} in {locate(index, bad[0])}.\n"
             "Give every row a weight that is a number and not negative."
         )
+    if not column.values[kept].any():
+        raise DataError(f"The weights {quote(column.name)} are all 0.\nCheck the column.")
     return column.values
 
 
-def _clusters(series: "pd.Series[Any]", question: Question, kept: Bools) -> Ints:
-    name = str(question.cluster)
-    if series.dtype.kind != "f":
-        # As text, long identifiers keep every digit.
-        series = series.astype(str).where(series.notna())
-    column = read_column(series, name, question.missing_codes.get(name, ()), categorical=True)
+def _clusters(column: Column, index: pd.Index, kept: Bools) -> Ints:
     if (gaps := np.flatnonzero(kept & column.gaps)).size:
         raise DataError(
-            f"The cluster {quote(name)} has a gap in {locate(series.index, gaps[0])}.\n"
+            f"The cluster {quote(column.name)} has a gap in {locate(index, gaps[0])}.\n"
             "Give every row a cluster; a person in none gets one of their own."
         )
     return np.unique(column.values, return_inverse=True)[1]
@@ -153,15 +159,11 @@ def _refuse_identifier(column: Column, declared: bool) -> None:
         )
 
 
-def _suspicions(column: Column) -> list[str]:
-    name = quote(column.name)
-    if column.labels is not None:
-        return [f"In {name}, {listing(map(quote, alike))} were read as one level." for alike in column.respelled[:10]]
+def _suspected_codes(column: Column) -> list[str]:
     levels, _ = column.counts()
-    if not (codes := likely_codes(levels)):
+    if column.labels is not None or not (codes := likely_codes(levels)):
         return []
-    others = np.setdiff1d(levels, codes)
-    written = ", ".join(f"{code:g}" for code in codes)
+    name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
     return [
         f"Column {name} has {written} among values from {others[0]:g} to {others[-1]:g}, and this was taken at face "
         f"value. If it stands for a gap, add missing_codes = {{ {name} = [{written}] }} to the question."

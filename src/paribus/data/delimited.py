@@ -11,14 +11,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Floats
 from paribus.core.errors import DataError
 from paribus.core.text import read_text
 from paribus.core.wording import counted, printable, quote
+from paribus.data.cells import Cells, decimal_marks
 from paribus.data.names import folded
-from paribus.data.numbers import Texts, are_gaps, parse
+from paribus.data.numbers import Texts
 
 _SEPARATORS = "\t;|,"  # A tie goes to the earlier one: commas may be decimal marks, and tabs are nothing else.
+_TEXT = np.dtypes.StringDType()
 _LINES_SEARCHED = 200
 _ROWS_AT_ONCE = 20_000
 _SUMMARY = re.compile(r"(grand |sub-?)?totals?|sum|mean|average", re.IGNORECASE)
@@ -40,8 +41,11 @@ _OTHER_FORMATS = (
 Row = tuple[int, list[str]]  # A line's number and its cells.
 
 
-def read_delimited(path: Path, wanted: Collection[str] = ()) -> pd.DataFrame:
-    """The wanted columns, or all if some are not there or none are asked for. The index holds line numbers."""
+def read_delimited(path: Path, wanted: Collection[str] = (), codes: Collection[str] = ()) -> pd.DataFrame:
+    """The wanted columns, or all if some are not there or none are asked for. The index holds line numbers.
+
+    The columns named in `codes` hold categories, so different texts in them never become one number.
+    """
     name = printable(str(path))
     if path.suffix.lower() in _OTHER_FORMATS:
         raise DataError(
@@ -53,28 +57,41 @@ def read_delimited(path: Path, wanted: Collection[str] = ()) -> pd.DataFrame:
     separator, header_line, header = _find_header(text, keys, name)
     complete = keys and keys <= {folded(cell) for cell in header}
     places = [place for place, cell in enumerate(header) if (folded(cell) in keys if complete else cell.strip())]
-    body = (row for row in _rows(text, separator, name) if row[0] > header_line)
-    lines, cells = _cells(body, header, places, name)
-    names = [header[place].strip() for place in places]
-    columns = _typed(cells, names, lines, separator)
-    frame = pd.DataFrame(dict(enumerate(columns)), index=pd.Index(lines, name="line"))
-    return frame.set_axis(names, axis="columns")
+
+    def body() -> Iterator[Row]:
+        return (row for row in _rows(text, separator, len(header), name) if row[0] > header_line)
+
+    lines, texts = _cells(body(), header, places, name)
+    columns = [Cells.of(header[place].strip(), cells) for place, cells in zip(places, texts, strict=True)]
+    marks = decimal_marks(columns)
+    if not marks and any(len(cells.readings) == 2 for cells in columns):  # The other columns may tell.
+        some = zip(*(cells for _, cells in itertools.islice(body(), _ROWS_AT_ONCE)), strict=True)
+        marks = decimal_marks(Cells.of("", np.strings.strip(np.array(cells, _TEXT))) for cells in some)
+    coded = {folded(column) for column in codes}
+    values = [cells.values(marks, separator, lines, folded(cells.name) in coded) for cells in columns]
+    frame = pd.DataFrame(dict(enumerate(values)), index=pd.Index(lines, name="line"))
+    return frame.set_axis([cells.name for cells in columns], axis="columns")
 
 
-def _rows(text: str, separator: str, name: str) -> Iterator[Row]:
+def _rows(text: str, separator: str, width: int, name: str) -> Iterator[Row]:
     """Every row that is not blank."""
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     line = 1
     try:
         for cells in reader:
-            # A quote that is never closed swallows the rows below it.
-            if reader.line_num > line and max(cell.count(separator) for cell in cells) >= 2 * len(cells) - 2:
+            if reader.line_num > line and any(_holds_rows(cell, separator, width) for cell in cells):
                 raise csv.Error("a quotation mark opens there and takes in the lines below")
             if "".join(cells).strip():
                 yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise DataError(f"Line {line:,} of {name} cannot be read: {error}.\nClose or remove the quote.") from None
+
+
+def _holds_rows(cell: str, separator: str, width: int) -> bool:
+    """Whether a cell of several lines has just the separators that swallowed rows would."""
+    counts = [part.count(separator) for part in cell.splitlines()]
+    return len(counts) > 1 and (width - 1 in counts[1:] or sum(counts) == (width - 1) * (len(counts) - 1))
 
 
 def _find_header(text: str, keys: set[str], name: str) -> tuple[str, int, list[str]]:
@@ -111,61 +128,29 @@ def _cells(body: Iterator[Row], header: list[str], places: list[int], name: str)
     while rows := list(itertools.islice(body, _ROWS_AT_ONCE)):
         for line, cells in rows:
             # Rows may all end in a spare separator, but one row longer than the rest has been shifted.
-            length = length or len(cells)
+            length = length or Counter(len(cells) for _, cells in rows).most_common(1)[0][0]
             if len(cells) < width or len(cells) != length or "".join(cells[len(header) :]).strip():
                 raise DataError(
                     f"Line {line:,} of {name} has {counted(len(cells), 'value')} and the header has {width:,}: "
                     f"it begins {quote(cells[0])}.\n"
-                    "Remove it if it is not a person's row; otherwise look for a missing or an unquoted separator."
+                    "Remove it if it is not a person's row; otherwise look for a missing or an unquoted separator, "
+                    "or row names with no heading."
                 )
         lines += [line for line, _ in rows]
         labels.update(filter(_SUMMARY.fullmatch, (_label(cells) for _, cells in rows)))
         last = (last + rows)[-3:]
         kept = [[cells[place].strip() for place in places] for _, cells in rows]
-        pieces.append(np.array(kept, np.dtypes.StringDType()))
+        pieces.append(np.array(kept, _TEXT))
     if not lines:
         raise DataError(f"{name} has a header and no rows below it.\nGive a file with a row for each person.")
     for line, cells in last:
         if labels[_label(cells)] == 1:
             raise DataError(
                 f"Line {line:,} of {name} begins {quote(_label(cells))}: it is a summary row and not a person's.\n"
-                "Delete that row."
+                "Delete that row. If it is a person's after all, move it higher up."
             )
     return lines, [np.concatenate([piece[:, column] for piece in pieces]) for column in range(len(places))]
 
 
 def _label(cells: list[str]) -> str:
     return next(cell for cell in cells if cell.strip()).strip(" :")
-
-
-def _typed(cells: list[Texts], names: list[str], lines: list[int], separator: str) -> list[Floats | Texts]:
-    """Numbers where a whole column is such, and text otherwise. The file's plain cases settle "1.234"."""
-    present = [~are_gaps(texts) for texts in cells]
-    readings = [_readings(texts[known]) for texts, known in zip(cells, present, strict=True)]
-    marks = {next(iter(reading)) for reading in readings if len(reading) == 1} - {"either"}
-    columns: list[Floats | Texts] = []
-    for name, texts, known, reading in zip(names, cells, present, readings, strict=True):
-        if len(reading) == 2:
-            first = np.flatnonzero(known)[np.argmax(reading["."] != reading[","])]
-            plain_point = not marks and separator != ";" and "." in texts[first]
-            if len(marks) != 1 and not plain_point:
-                raise DataError(
-                    f"Column {quote(name)} has {quote(texts[first])} on line {lines[first]:,}, and whether that "
-                    "mark is a decimal mark or separates thousands cannot be told.\n"
-                    "Save the file without thousands separators, with commas between values and decimal points."
-                )
-            reading = {"settled": reading[next(iter(marks), ".")]}
-        column = np.full(len(texts), np.nan if reading else None)
-        column[known] = next(iter(reading.values())) if reading else texts[known]
-        columns.append(column)
-    return columns
-
-
-def _readings(texts: Texts) -> dict[str, Floats]:
-    """The column under each decimal mark that fits it."""
-    if not any((np.strings.find(texts, mark) >= 0).any() for mark in ".,"):
-        whole = parse(texts, ".")
-        # Long identifiers would lose their last digits as numbers, and different ones would merge.
-        exact = whole is not None and not (np.isfinite(whole) & (np.abs(whole) >= 2**53)).any()
-        return {"either": whole} if whole is not None and exact else {}
-    return {mark: numbers for mark in ".," if (numbers := parse(texts, mark)) is not None}

@@ -1,5 +1,6 @@
 """The matrices that models are fitted on. Each has a layer for each setting of the treatment, or just one."""
 
+import ast
 import math
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.expressions import evaluate
-from paribus.data.formula import Formula, syntax_of
+from paribus.data.formula import Formula
 
 _ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
 
@@ -111,7 +112,10 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
 
     def factor(expression: str, term: tuple[str, ...]) -> _Factor:
         try:
-            value = evaluate(syntax_of(expression), columns, rows)
+            syntax = ast.parse(expression, mode="eval").body
+            if cohort.arms != ("0", "1"):
+                _refuse_comparison(syntax, columns, treatment)
+            value = evaluate(syntax, columns, rows)
         except (SyntaxError, RecursionError):
             raise PlanError(f"{formula.spelled(expression)} cannot be read.\nCheck its brackets and signs.") from None
         except PlanError as error:
@@ -123,6 +127,16 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
         return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :])
 
     return [[factor(expression, term) for expression in term] for term in formula.terms]
+
+
+def _refuse_comparison(syntax: ast.expr, columns: dict[str, Column], treatment: str) -> None:
+    for comparison in (node for node in ast.walk(syntax) if isinstance(node, ast.Compare)):
+        for name in (node.id for node in ast.walk(comparison) if isinstance(node, ast.Name)):
+            if name in columns and columns[name].name == treatment:
+                raise PlanError(
+                    "the treatment is compared with a value, but in a formula it is 1 for treated and 0 for control "
+                    "whatever its labels.\nUse it as it is, or subtract it from 1 inside I()."
+                )
 
 
 def _independent(triangle: Floats) -> tuple[list[int], Floats]:

@@ -23,8 +23,8 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Pow: np.power,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
+    ast.And: np.logical_and,
+    ast.Or: np.logical_or,
     ast.Eq: np.equal,
     ast.NotEq: np.not_equal,
     ast.Lt: np.less,
@@ -122,6 +122,8 @@ def _number(node: ast.expr, columns: Mapping[str, Column]) -> Floats:
             return apply(test, left, right)
         case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
             return apply(operator, left, right)
+        case ast.BoolOp(operator, [first, *rest]):
+            return apply(operator, first, ast.BoolOp(operator, rest) if len(rest) > 1 else rest[0])
         case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
             return apply(sign, operand)
         case ast.Call(_, [argument], []) if _function_name(node) in _FUNCTIONS:

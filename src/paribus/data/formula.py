@@ -1,6 +1,5 @@
 """A formula's right side as a list of terms. Parsing runs none of it."""
 
-import ast
 import math
 import re
 from collections.abc import Sequence
@@ -17,9 +16,12 @@ _TOKEN = re.compile(
     r"""(?P<text>"[^"]*"|'[^']*')
       | `(?P<quoted>(?:[^`]|``)+)`
       | (?P<kept>(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?(?!\w) | %in% | [^\W\d][\w.]*(?=\s*(?:\(|=(?!=))))
+      | (?P<sign>\^ | &+ | \|+)
       | (?P<name>\w[\w.]*)""",
     re.VERBOSE,
 )
+_SIGNS = {"^": "**", "&": " and ", "|": " or "}
+_WORDS = {"and": "and", "or": "or", "True": "1", "TRUE": "1", "False": "0", "FALSE": "0"}
 _PLAIN_SUM = re.compile(r"\s*(1|v\d+)(\s*\+\s*v\d+)*\s*")
 _PLACEHOLDER = re.compile(r"\bv(\d+)\b")
 
@@ -30,6 +32,12 @@ class Formula:
 
     terms: tuple[tuple[str, ...], ...]
     columns: tuple[str, ...]
+
+    @property
+    def used(self) -> set[str]:
+        """The columns left in some term."""
+        factors = " ".join(factor for term in self.terms for factor in term)
+        return {self.columns[int(place)] for place in _PLACEHOLDER.findall(factors)}
 
     def spelled(self, factor: str) -> str:
         return printable(_PLACEHOLDER.sub(lambda match: self.columns[int(match[1])], factor))
@@ -51,6 +59,10 @@ def parse_formula(text: str, allowed: Sequence[str]) -> Formula:
     def placeholder(match: re.Match[str]) -> str:
         if match["text"] or match["kept"]:
             return match[0]
+        if match["sign"]:  # R's signs, as the Python ones that bind as tightly.
+            return _SIGNS[match["sign"][0]]
+        if match["name"] in _WORDS and match["name"] not in allowed:
+            return _WORDS[match["name"]]
         name = _resolve(match["name"] or match["quoted"].replace("``", "`"), allowed)
         if name not in columns:
             columns.append(name)
@@ -83,9 +95,11 @@ def _expand(neutral: str, names: Formula) -> tuple[tuple[str, ...], ...]:
         if _size(parser.get_ast(neutral), names) > _MOST_EXPANDED:
             raise PlanError(f"it expands to over {_MOST_EXPANDED:,} terms.\nUse fewer or lower interactions.")
         terms = [tuple(factor.expr for factor in term.factors) for term in parser.get_terms(neutral).root]
-    except (FormulaicError, SyntaxError, ValueError, RecursionError) as error:
-        reason = names.spelled(str(error).partition("\n")[0]).rstrip(".")
-        raise PlanError(f'it cannot be read: {reason}.\nWrite it like "age + I(age**2) + sex:age".') from None
+    except (FormulaicError, SyntaxError, ValueError, RecursionError):
+        raise PlanError(
+            "it cannot be read.\nName each term, join terms with +, close every bracket and put arithmetic inside "
+            'I(), as in "age + I(age**2) + sex:age".'
+        ) from None
     if ("1",) not in terms:
         raise PlanError('it has no intercept, and every model here needs one.\nRemove the "0" or "- 1".')
     return tuple(sorted((term for term in terms if term != ("1",)), key=len))
@@ -98,17 +112,9 @@ def _size(node: object, names: Formula) -> float:
         return 1
     symbol = node.operator.symbol  # type: ignore[attr-defined]
     sizes = [_size(operand, names) for operand in operands]
-    if symbol in ("^", "**"):
+    if symbol == "**":
         if sizes[0] == 1:
             base = names.spelled(str(operands[0]))
-            raise PlanError(
-                f"in a formula, {base}{symbol}{operands[1]} means just {base}.\nWrite I({base}**{operands[1]})."
-            )
+            raise PlanError(f"in a formula, a power of {base} means just {base}.\nWrite I({base}**{operands[1]}).")
         return math.pow(sizes[0], min(int(str(operands[1])), 20))
     return math.prod(sizes) + (symbol != ":") * sum(sizes) if symbol in ("*", ":", "/", "in") else sum(sizes)
-
-
-def syntax_of(factor: str) -> ast.expr:
-    """The factor's syntax tree. R's `^` is a power, and binds as tightly as one."""
-    powers = re.sub(r"""("[^"]*"|'[^']*')|\^""", lambda match: match[1] or "**", factor)
-    return ast.parse(powers, mode="eval").body

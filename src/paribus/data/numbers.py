@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.core.arrays import Bools, Floats
+from paribus.core.arrays import Bools, Floats, Ints
 
 Texts = NDArray[Any]
 
 GAPS = ("", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+
+TRUTHS = {"no": 0, "yes": 1, "n": 0, "y": 1, "false": 0, "true": 1}
 
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _MINUS = "\u2212"
@@ -27,6 +29,23 @@ _NUMBER = {".": _pattern(r"\.", ","), ",": _pattern(",", r"\.")}
 def is_number(text: str, marks: str = ".,") -> bool:
     """Whether the text is a number when one of these is the decimal mark."""
     return any(_NUMBER[mark].fullmatch(text) for mark in marks)
+
+
+def as_text(value: object) -> str:
+    whole = isinstance(value, float) and value.is_integer()
+    return f"{value:.0f}" if whole else str(value).strip()
+
+
+def as_number(text: str) -> float | None:
+    """The number that a text with a decimal point, and no comma, spells."""
+    if "," not in text and is_number(text, "."):
+        return float(re.sub(_GROUPING, "", text.replace(_MINUS, "-")))
+    return np.inf if text.lower().lstrip("+-") in ("inf", "infinity") else None
+
+
+def mostly_numbers(numeric: Bools, rows: Ints) -> bool:
+    """Whether most of a column's distinct texts, or most of its rows, are numbers."""
+    return bool(2 * numeric.sum() > len(numeric) or 2 * rows[numeric].sum() > rows.sum())
 
 
 def are_gaps(texts: Texts) -> Bools:

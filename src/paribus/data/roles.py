@@ -6,8 +6,8 @@ import numpy as np
 
 from paribus.core.arrays import Bools, Floats
 from paribus.core.errors import DataError
-from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import likely_codes
+from paribus.core.wording import counted, quote
+from paribus.data.codes import as_code, likely_codes
 from paribus.data.column import Column
 from paribus.spec.question import Question
 
@@ -90,11 +90,14 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
             )
         return np.where(column.gaps, np.nan, column.values == event), column.label(event)
     codes = [] if column.is_text else likely_codes(levels)
-    if column.categorical or question.event_level is not None or len(levels) - len(codes) == 2:
-        example = f", as in missing_codes = {{ {name} = [{listing((f'{code:g}' for code in codes), ',')}] }}"
-        raise DataError(
-            f"Outcome {name} is neither a measurement nor binary: it has {counted(len(levels), 'level')}, "
-            f"{column.describe_levels()}.\n"
-            f"Name those that stand for a gap in missing_codes{example if codes else ''}, or recode it to two levels."
-        )
-    return column.values, None
+    found = f"it has {counted(len(levels), 'level')}, {column.describe_levels()}"
+    if column.is_text or len(levels) - len(codes) == 2:
+        example = f", as in missing_codes = {{ {name} = [{', '.join(map(as_code, codes))}] }}" if codes else ""
+        advice = f"Name those that stand for a gap in missing_codes{example}, or recode it to two levels."
+    elif question.event_level is not None:
+        advice = "Remove event_level if it is a measurement; otherwise recode it to two levels or use missing_codes."
+    elif column.categorical:
+        advice = "Its dtype is category. Convert it to float if it is a measurement, or recode it to two levels."
+    else:
+        return column.values, None
+    raise DataError(f"Outcome {name} is neither a measurement nor binary: {found}.\n{advice}")

@@ -4,12 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, number_by_appearance
+from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
 from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 
+_FEWEST_TO_TELL = 5  # With fewer events, chance may put them all at one end of a confounder.
 _CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
 
@@ -39,9 +40,9 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
     return replace(cohort, confounders=tuple(merged), redundant=frozenset(redundant))
 
 
-def _proportional(first: Floats, second: Floats) -> bool:
+def _proportional(first: Floats, second: Floats, unexplained: float = 1e-12) -> bool:
     first, second = first - first.mean(), second - second.mean()
-    return bool((first @ second) ** 2 > (1 - 1e-12) * (first @ first) * (second @ second))
+    return bool((first @ second) ** 2 > (1 - unexplained) * (first @ first) * (second @ second))
 
 
 def _same_information(first: Column, second: Column) -> bool:
@@ -60,25 +61,26 @@ def _same_information(first: Column, second: Column) -> bool:
     return agree(slice(64)) and agree(slice(None))
 
 
-def refuse_copies_of_outcome(cohort: Cohort) -> None:
-    known = ~np.isnan(cohort.outcome)
-    for column in cohort.adjusted_for:
-        if _proportional(column.values[known], cohort.outcome[known]):
+def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
+    known = cohort.take(~np.isnan(cohort.outcome))
+    events = known.outcome == 1
+    for column in known.adjusted_for:
+        name, outcome = quote(column.name), quote(cohort.question.outcome)
+        telling = known.binary and _FEWEST_TO_TELL <= events.sum() <= len(events) - _FEWEST_TO_TELL
+        if _proportional(column.values, known.outcome) or (telling and _tells(column, events, known.cluster)):
             raise DataError(
-                f"Confounder {quote(column.name)} is a copy of the outcome {quote(cohort.question.outcome)}.\n"
-                "Take it out of confounders."
+                f"Confounder {name} is a copy of the outcome {outcome}, or gives it away.\nTake it out of confounders."
+            )
+        if _proportional(column.values, known.outcome, 1e-3):
+            notes.append(
+                f"Confounder {name} is nearly a copy of {outcome}. Unless it was measured before treatment, it "
+                "hides the effect."
             )
 
 
 def refuse_separating_confounder(cohort: Cohort) -> None:
-    treated = cohort.treated == 1
-    clusters = len(np.unique(cohort.cluster))
     for column in cohort.adjusted_for:
-        levels, level = np.unique(column.values, return_inverse=True)
-        rows, treated_rows = np.bincount(level), np.bincount(level, treated)
-        one_sided = (treated_rows == 0) | (treated_rows == rows)
-        discrete = column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= clusters
-        if (discrete and one_sided.all()) or (not column.categorical and _ranges_apart(column.values, treated)):
+        if _tells(column, cohort.treated == 1, cohort.cluster):
             raise DataError(
                 f"Confounder {quote(column.name)} separates the arms of {quote(cohort.question.treatment)} "
                 "completely: its value tells the treatment, so no treated row has a comparable control.\n"
@@ -87,11 +89,22 @@ def refuse_separating_confounder(cohort: Cohort) -> None:
             )
 
 
-def _ranges_apart(values: Floats, treated: Bools) -> bool:
-    low, high = sorted((values[treated], values[~treated]), key=np.mean)
+def _tells(column: Column, flag: Bools, cluster: Ints) -> bool:
+    """Whether a row's value in the column gives away its flag."""
+    levels, level = np.unique(column.values, return_inverse=True)
+    flagged = np.bincount(level, flag)
+    if np.all((flagged == 0) | (flagged == np.bincount(level))) and (
+        column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= len(np.unique(cluster))
+    ):
+        return True
+    return not column.categorical and _ranges_apart(column.values, flag)
+
+
+def _ranges_apart(values: Floats, flag: Bools) -> bool:
+    low, high = sorted((values[flag], values[~flag]), key=np.mean)
     if low.max() != high.min():
         return bool(low.max() < high.min())
-    # Ranges that only touch are apart, unless a good part of an arm stands at the value that they share.
+    # Ranges that only touch are apart, unless a good part of either stands at the value that they share.
     return bool(max(np.mean(low == low.max()), np.mean(high == high.min())) < 0.2)
 
 

@@ -87,7 +87,7 @@ def _run(cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitte
         notes += [note for model in one.models.values() for note in model.notes]
     notes += means.notes
 
-    means = replace(means, jackknife=jackknife(trimmed, analysis, means.values, fitter.stream, notes))
+    means = replace(means, jackknife=jackknife(trimmed, analysis, means.values, fitter, notes))
     resamples = None
     if analysis.interval == "bootstrap":
         resamples = resample(

@@ -46,7 +46,7 @@ def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, n
     return None if too_many else done.values
 
 
-def jackknife(task: Task, analysis: Analysis, values: Floats, stream: Stream, notes: list[str]) -> Floats | None:
+def jackknife(task: Task, analysis: Analysis, values: Floats, fitter: Fitter, notes: list[str]) -> Floats | None:
     """The change from leaving out each cluster, where they are few and every model is fitted in sample.
 
     Terms that vary only between clusters then absorb much of each cluster's residual, and a sandwich misses it.
@@ -56,12 +56,13 @@ def jackknife(task: Task, analysis: Analysis, values: Floats, stream: Stream, no
     few = clusters < len(cluster) and clusters <= _MOST_CLUSTERS_TO_LEAVE_OUT
     if not few or analysis.uses_folds or not analysis.models or analysis.interval in ("influence", "bootstrap"):
         return None
-    changes = []
-    for left_out in range(clusters):
+
+    def without(left_out: int) -> Floats:
         rest = task.take(np.flatnonzero(cluster != left_out))
-        try:
-            changes.append(values - estimate_splits(rest, analysis, Fitter(stream, Workers()))[0].means.values)
-        except ParibusError:
-            notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
-            return None
-    return np.array(changes)
+        return estimate_splits(rest, analysis, Fitter(fitter.stream, Workers()))[0].means.values
+
+    try:
+        return values - np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
+    except ParibusError:
+        notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
+        return None

@@ -7,7 +7,7 @@ from paribus.core.errors import DataError
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.design import learner_features
-from paribus.data.screening import refuse_copies_of_outcome, refuse_separating_confounder, without_redundancy
+from paribus.data.screening import refuse_separating_confounder, screen_copies_of_outcome, without_redundancy
 from paribus.estimation.task import check_arms, sample_of
 from paribus.learners.newton import regress
 from paribus.learners.problem import with_intercept
@@ -24,7 +24,7 @@ def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> C
     cohort = cohort.take(usable)
     check_arms(sample_of(cohort), advice)
     cohort = without_redundancy(cohort, notes)
-    refuse_copies_of_outcome(cohort)
+    screen_copies_of_outcome(cohort, notes)
     if adjusted:
         refuse_separating_confounder(cohort)
         _refuse_joint_separation(cohort)

@@ -68,15 +68,12 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
         if not isinstance(model, str):
             if with_treatment not in features:
                 features[with_treatment] = learner_features(cohort, key, with_treatment)
-            designs[key], named = features[with_treatment], confounders
+            designs[key], named = features[with_treatment], set() if model == ("mean",) else set(confounders)
         else:
             fitted = sample.observed if key in ("outcome_model", "msm_model") else np.ones(len(sample.arm), bool)
             try:
                 formula = parse_formula(model, [treatment, *confounders] if with_treatment else confounders)
-                designs[key], named = (
-                    formula_design(formula, cohort, key, with_treatment, fitted, notes),
-                    list(formula.columns),
-                )
+                designs[key], named = formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
             except PlanError as error:
                 raise PlanError(f"The formula for {key} is not valid: {error}") from None
         unused = {name: None for name in unused if not (adjusts and name in named)}
@@ -88,5 +85,5 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
             f"so it could show no effect.\nPut {quote(treatment)} first in it."
         )
     if unused:
-        notes.append(f"No formula adjusts for {listing(map(quote, unused))}, though named among the confounders.")
+        notes.append(f"No model adjusts for {listing(map(quote, unused))}, though named among the confounders.")
     return Task(cohort.rows, sample, designs)

@@ -21,8 +21,9 @@ def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
         where = listing(f"{quote(name)} ({rows.sum():,})" for name, rows in gaps.items() if rows.any())
         if strategy == "auto":
             raise DataError(
-                f"There are gaps in {where}. Leaving out those {how_many} can bias the effect, so it is done only "
-                'on request.\nSet missing = "weight_outcome" (--missing weight_outcome) to leave them out and weight '
+                f"There are gaps (empty, or written like NA) in {where}. Leaving out those {how_many} can bias the "
+                "effect, so it is done only on request.\n"
+                'Set missing = "weight_outcome" (--missing weight_outcome) to leave them out and weight '
                 'for missing outcomes, or "complete_case" to leave out every row with a gap.'
             )
         notes.append(

@@ -28,6 +28,7 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "interval": get_args(Interval),
     "missing": get_args(Missing),
 }
+_OR_FORMULA = ' To name columns, give a formula such as "age + sex".'
 
 
 class Analysis(Checked):
@@ -62,7 +63,7 @@ class Analysis(Checked):
     interval: Interval = "auto"
     """The rule for standard errors and intervals."""
     resamples: Annotated[int, Field(ge=10, le=100_000)] | None = None
-    """The number of bootstrap resamples, 1,000 by default."""
+    """The number of bootstrap resamples, 1000 by default."""
     level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """The confidence level, as a fraction."""
     missing: Missing = "auto"
@@ -87,7 +88,7 @@ class Analysis(Checked):
             )
         for place, learner in enumerate(value):
             if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "get_params")):
-                refuse_unknown_choice(f"A learner in {info.field_name}", learner, LEARNERS)
+                refuse_unknown_choice(f"A learner in {info.field_name}", learner, LEARNERS, _OR_FORMULA)
                 if learner in value[:place]:
                     raise PlanError(f"{info.field_name} lists {quote(learner)} twice.\nList it once.")
         return tuple(value)

@@ -15,11 +15,11 @@ def refuse_unknown_keys(given: list[str], known: list[str]) -> None:
             raise PlanError(f"Unknown key {quote(key)}.{advice}")
 
 
-def refuse_unknown_choice(key: str, value: object, choices: tuple[str, ...]) -> None:
+def refuse_unknown_choice(key: str, value: object, choices: tuple[str, ...], otherwise: str = "") -> None:
     if value not in choices:
         raise PlanError(
             f"{key} cannot be {quote(value)}.{suggestion(str(value), choices)}\n"
-            f"Choose {listing(choices, 'or', most=30)}."
+            f"Choose {listing(choices, 'or', most=30)}.{otherwise}"
         )
 
 
@@ -28,7 +28,12 @@ class Checked(BaseModel):
 
     if not TYPE_CHECKING:  # Type checkers keep the signature that they derive from the fields.
 
-        def __init__(self, /, **keys: Any) -> None:
+        def __init__(self, /, *unnamed: Any, **keys: Any) -> None:
+            if unnamed:
+                example = f"{type(self).__name__}({next(iter(type(self).model_fields))}=...)"
+                raise PlanError(
+                    f"{type(self).__name__} was given a value with no key.\nName each one, as in {example}."
+                )
             refuse_unknown_keys(list(keys), list(type(self).model_fields))
             try:
                 super().__init__(**keys)
@@ -42,5 +47,7 @@ class Checked(BaseModel):
         meaning = f"{key}: {cls.model_fields[key].description}"
         if first["type"] == "missing":
             return f"The key {quote(key)} is missing.\n{meaning}"
-        reason = first["msg"].replace("Input should", "It should").replace("valid tuple", "list")
+        reason = first["msg"].replace("Input should", "It should").replace("a valid string", "text in quotes")
+        if sum(other["loc"][0] == key for other in error.errors()) > 1:  # Each kind that it could be has failed.
+            reason = "It is not of a kind that this key takes"
         return f"{key} cannot be {printable(repr(first['input'])[:80])}. {reason}.\n{meaning}"

@@ -20,7 +20,9 @@ def _as_tuple(value: Any) -> Any:
     value = _plain(value)
     if isinstance(value, str | int | float):
         return (value,)
-    return tuple(value) if isinstance(value, list) else value
+    return (
+        tuple(sorted(value, key=str)) if isinstance(value, set) else tuple(value) if isinstance(value, list) else value
+    )
 
 
 Level = Annotated[bool | int | float | str, BeforeValidator(_plain)]
@@ -53,6 +55,11 @@ class Question(Checked):
     def columns(self) -> list[str]:
         named = [self.outcome, self.treatment, *self.confounders, self.weights, self.cluster]
         return list(dict.fromkeys(name for name in named if name is not None))
+
+    @property
+    def coded(self) -> list[str]:
+        """The columns whose values are names, even if they look like numbers."""
+        return [*self.categorical, *([] if self.cluster is None else [self.cluster])]
 
     @model_validator(mode="after")
     def _each_column_has_one_part(self) -> Self:

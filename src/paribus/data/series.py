@@ -1,0 +1,105 @@
+"""Reading a pandas column strictly: numbers stay numbers, and nothing becomes a category by accident."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Bools, Ints
+from paribus.core.errors import DataError
+from paribus.core.wording import listing, quote
+from paribus.data.codes import without_codes
+from paribus.data.column import Column, locate
+from paribus.data.numbers import GAPS, TRUTHS, as_number, as_text, is_number, mostly_numbers
+from paribus.data.spellings import group_spellings
+
+# "labels" may mix numbers and text, as a treatment's do. "codes" may too, and are categories taken as written.
+Holds = Literal["measurements", "anything", "labels", "codes"]
+
+_DATE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}.*|\d{1,2}[A-Za-z]{3}\d{4}")
+_WITH_UNIT = re.compile(r"[$€£]?\s*-?[\d.,]*\d\s*([^\d\s-].*)?")
+_MOST_DOSES = 10  # Up to this many numbers with a unit, such as "10 mg", make sense as categories.
+_LARGEST = 1e100  # Squares of larger numbers, times weights, would overflow.
+
+
+def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object], notes: list[str]) -> Column:
+    """`codes` are values that stand for a gap."""
+    if series.dtype.kind in "mMc":
+        raise DataError(f"Column {quote(name)} holds {series.dtype} values.\nTurn them into numbers, such as days.")
+    series = without_codes(series, name, codes, notes)
+    if series.dtype.kind in "iuf":
+        column = Column(name, series.to_numpy(np.float64, na_value=np.nan, copy=True), None, holds == "codes")
+    else:
+        column = _from_text(series, name, holds, notes)
+    if (huge := np.flatnonzero(np.abs(column.values) > _LARGEST)).size:
+        raise DataError(
+            f"Column {quote(name)} has the infinite or absurd value {quote(series.iloc[huge[0]])} in "
+            f"{locate(series.index, huge[0])}.\nCorrect it, or leave the cell empty."
+        )
+    if column.gaps.all():
+        raise DataError(f"Column {quote(name)} is empty.\nFill it, or leave it out of the question.")
+    return column
+
+
+def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[str]) -> Column:
+    try:
+        row_code, distinct = pd.factorize(series)
+    except TypeError:
+        raise DataError(f"Column {quote(name)} holds lists or the like.\nGive it one value in each row.") from None
+    texts = [as_text(value) for value in distinct]
+    rows_with = Counter[str]()
+    for text, rows in zip(texts, np.bincount(row_code[row_code >= 0]).tolist(), strict=True):
+        rows_with[text] += rows
+    del rows_with[""]
+    numbers = {text: as_number(text) for text in rows_with if text not in GAPS}
+
+    def column(value_of: dict[str, Any], labels: tuple[str, ...] | None, categorical: bool) -> Column:
+        # A gap's code is -1, which picks the NaN at the end.
+        values = np.array([*(value_of.get(text, np.nan) for text in texts), np.nan], np.float64)
+        return Column(name, values[row_code], labels, categorical)
+
+    truths = {text: TRUTHS.get(text.lower(), number) for text, number in numbers.items()}
+    if set(truths.values()) <= {0, 1} and None in numbers.values():
+        spelled = {truths[text]: text.lower() for text in sorted(truths)}
+        return column(truths, (spelled.get(0, "no"), spelled.get(1, "yes")), False)
+    if None not in numbers.values() and (holds != "codes" or len(set(numbers.values())) == len(numbers)):
+        return column(numbers, None, holds == "codes" or isinstance(series.dtype, pd.CategoricalDtype))
+
+    if holds in ("measurements", "anything"):
+        _refuse_damaged_numbers(series, name, texts, row_code, holds)
+    levels = group_spellings(name, rows_with, declared=holds in ("labels", "codes"))
+    respelled = [listing(map(quote, spellings)) for spellings in levels if len(spellings) > 1]
+    notes += [f"In {quote(name)}, {spellings} were read as one level." for spellings in respelled[:10]]
+    if blanks := [quote(text) for text in rows_with if text in GAPS]:
+        notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
+    places = {text: place for place, spellings in enumerate(levels) for text in spellings}
+    return column(places, tuple(spellings[0] for spellings in levels), True)
+
+
+def _refuse_damaged_numbers(
+    series: "pd.Series[Any]", name: str, texts: list[str], row_code: Ints, holds: Holds
+) -> None:
+    present = np.array([text not in GAPS for text in texts])
+    numeric = np.array([is_number(text) for text in texts])
+    words = {text for text in texts if text not in GAPS}
+    otherwise = " If the column holds categories, list it under categorical." * (holds == "anything")
+
+    def refuse(culprits: Bools, finding: str, advice: str) -> NoReturn:
+        row = int(np.argmax(culprits[row_code] & (row_code >= 0)))
+        place = locate(series.index, row)
+        raise DataError(
+            f"Column {quote(name)} {finding} {quote(texts[row_code[row]])} in {place}.\n{advice}{otherwise}"
+        )
+
+    if mostly_numbers(numeric[present], np.bincount(row_code[row_code >= 0])[present]):
+        if (others := present & ~numeric).any():
+            refuse(others, "holds numbers, but has", "Correct it, or name it in missing_codes if it stands for a gap.")
+        commas = np.array(["," in text for text in texts])
+        refuse(commas, "holds numbers written with commas, such as", "Write them all with a decimal point alone.")
+    if all(_DATE.fullmatch(text) for text in words):
+        refuse(present, "holds dates, such as", "Turn them into numbers, such as years or days.")
+    if len(words) > _MOST_DOSES and all(_WITH_UNIT.fullmatch(text) for text in words):
+        refuse(present, "holds numbers with a unit, such as", "Remove the unit.")
