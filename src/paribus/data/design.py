@@ -2,7 +2,7 @@
 
 import ast
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,21 +24,17 @@ class _Factor:
 
     name: str
     value: Column | Floats
-    levels: Floats | None  # The levels that get a column.
+    levels: Floats = field(default_factory=lambda: np.empty(0))  # The levels that get a column.
 
     @property
     def width(self) -> int:
-        return self.value.shape[1] if isinstance(self.value, np.ndarray) else len(self._levels)
-
-    @property
-    def _levels(self) -> Floats:
-        return np.empty(0) if self.levels is None else self.levels
+        return self.value.shape[1] if isinstance(self.value, np.ndarray) else len(self.levels)
 
     def expand(self) -> tuple[Floats, list[str]]:
         if isinstance(self.value, np.ndarray):
             return self.value, [self.name] * self.width
-        names = [f"{self.name}[{quote(self.value.label(level))[1:-1]}]" for level in self._levels]
-        return (self.value.values[:, None] == self._levels).astype(np.float64), names
+        names = [f"{self.name}[{quote(self.value.label(level))[1:-1]}]" for level in self.levels]
+        return (self.value.values[:, None] == self.levels).astype(np.float64), names
 
 
 def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
@@ -121,7 +117,7 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
         except PlanError as error:
             raise PlanError(f"in {formula.spelled(expression)}, {error}") from None
         if isinstance(value, np.ndarray):
-            return _Factor(formula.spelled(expression), value, None)
+            return _Factor(formula.spelled(expression), value)
         # The first level needs no column when the term without this factor is in the model.
         skipped = frozenset(term) - {expression} in present
         return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :])

@@ -58,11 +58,12 @@ def jackknife(task: Task, analysis: Analysis, values: Floats, fitter: Fitter, no
         return None
 
     def without(left_out: int) -> Floats:
-        rest = task.take(np.flatnonzero(cluster != left_out))
-        return estimate_splits(rest, analysis, Fitter(fitter.stream, Workers()))[0].means.values
+        others = task.take(np.flatnonzero(cluster != left_out))
+        return estimate_splits(others, analysis, Fitter(fitter.stream, Workers()))[0].means.values
 
     try:
-        return values - np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
+        rest: Floats = np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
     except ParibusError:
         notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
         return None
+    return values - rest

@@ -12,6 +12,7 @@ from paribus.data.design import formula_design, learner_features
 from paribus.data.formula import parse_formula
 from paribus.estimators.sample import ARMS, Sample
 from paribus.spec.analysis import Analysis
+from paribus.spec.support import SUPPORT
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
     features: dict[bool, Floats] = {}
     for key, model in analysis.models.items():
         with_treatment = key != "treatment_model"
-        adjusts = key != "observation_model" and (with_treatment or analysis.estimator != "gformula")
+        # A treatment model that is there only for trimming adjusts for nothing.
+        adjusts = key != "observation_model" and key in SUPPORT[analysis.estimator].keys
         if not isinstance(model, str):
             if with_treatment not in features:
                 features[with_treatment] = learner_features(cohort, key, with_treatment)

@@ -111,8 +111,8 @@ def backward_pass(basis: Floats, totals: Totals) -> list[int]:
     scaled = basis / np.sqrt(totals.weight @ basis**2)
     inverse = np.linalg.inv(gram(scaled, totals.weight))
     coefficients = inverse @ ((totals.weight * totals.mean) @ scaled)
-    squares = totals.within + totals.weight @ (totals.mean - scaled @ coefficients) ** 2
-    count = totals.weight.sum()
+    squares = totals.within + float(totals.weight @ (totals.mean - scaled @ coefficients) ** 2)
+    count = float(totals.weight.sum())
     kept = list(range(basis.shape[1]))
     best, least = [0], math.inf
     while True:
