@@ -1,4 +1,4 @@
-"""How much less evidence rows give when they come in clusters."""
+"""How much less evidence rows give when they come in clusters or carry uneven weights."""
 
 import numpy as np
 
@@ -12,3 +12,9 @@ def design_effect(values: Floats, weight: Floats, cluster: Ints) -> float:
     if independent == 0:
         return 1.0
     return max(1.0, round(float(np.sum(np.bincount(cluster, deviations) ** 2) / independent), 9))
+
+
+def effective_size(weights: Floats) -> Floats:
+    """Kish's number of equally weighted units, for each column of weights."""
+    sizes: Floats = weights.sum(axis=0) ** 2 / np.sum(weights**2, axis=0)
+    return sizes

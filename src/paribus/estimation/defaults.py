@@ -61,7 +61,7 @@ def _default_bound(sample: Sample, stabilised: bool) -> float:
     A floor near that share would give most rows the same weight, and so undo the adjustment.
     """
     size = sample.independent_outcomes
-    share = 0.5 if stabilised else float(np.min(sample.weight @ sample.seen_in) / sample.weight.sum())
+    share = 0.5 if stabilised else float(sample.seen_share.min())
     return min(5 / (math.sqrt(size) * math.log(size)), share / 4)
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.clusters import effective_size
 from paribus.core.errors import ParibusError
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import ArmSummary, Estimate
@@ -21,7 +22,7 @@ from paribus.estimation.resampling import jackknife, resample
 from paribus.estimation.selection import select
 from paribus.estimation.task import Task, build_task
 from paribus.estimators.sample import ARMS, ArmMeans, Sample
-from paribus.inference.summary import Summary, average, effective_sizes
+from paribus.inference.summary import Summary, average
 from paribus.learners.super_learner import LearnerRecord
 from paribus.spec.analysis import Analysis
 
@@ -113,7 +114,7 @@ def _run(cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitte
 
 
 def _arm_summaries(means: ArmMeans, sample: Sample, score: Floats | None) -> list[ArmSummary]:
-    sizes = effective_sizes(means, sample)
+    sizes = effective_size(means.row_weight[:, None] * sample.seen_in)
     summaries = []
     for arm in (1, 0):
         rows = sample.arm == arm

@@ -29,6 +29,8 @@ def check_levels(cohort: Cohort, analysis: Analysis, notes: list[str]) -> None:
         if not (column.categorical or len(levels) == 2):
             continue
         for arm, name in enumerate(ARMS):
+            if np.bincount(level, sample.seen_in[:, arm]).all():  # The usual case needs no sort by cluster.
+                continue
             lacking = _lacking(level, sample, arm)
             share = float(sample.population_share @ lacking)
             if not share:
@@ -72,8 +74,7 @@ def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: 
     if "treatment_model" in one.models:
         # Judged from all rows, since those that would have had a large weight are seldom in the arm.
         sample = one.task.sample
-        usual = sample.weight @ sample.seen_in / sample.weight.sum()
-        shares = sample.population_share @ (one.fits.chance_seen < _UNLIKELY * usual)
+        shares = sample.population_share @ (one.fits.chance_seen < _UNLIKELY * sample.seen_share)
         remedy = "" if doubly_robust else ", or tmle"
         notes += [
             f"Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an observed "

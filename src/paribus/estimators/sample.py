@@ -32,6 +32,11 @@ class Sample:
         """1 for the arm in which the row's outcome was observed."""
         return np.column_stack([~self.treated & self.observed, self.treated & self.observed]).astype(np.float64)
 
+    @property
+    def seen_share(self) -> Floats:
+        """The weighted share of all rows whose outcome was observed in each arm."""
+        return self.weight @ self.seen_in / float(self.weight.sum())
+
     @cached_property
     def in_population(self) -> Bools:
         return (

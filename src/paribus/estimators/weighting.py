@@ -1,6 +1,7 @@
 """Inverse probability weights, and the influence of the models behind them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -47,13 +48,18 @@ class Weights:
 
     def guard(self, influence: Floats, predictions: Floats, centre: Floats) -> Guard:
         """For an estimator whose error is about the weighted mean of each arm's outcomes less `centre`."""
-        sample = self.sample
-        shares = self.values[:, None] * sample.seen_in
-        shares /= shares.sum(axis=0)
+        sample, shares = self.sample, self.shares
         chance, weight = self.fits.chance_seen, np.minimum(_stabilised(sample, self.fits), self.cap)
         reach = chance * (weight / (sample.weight @ (chance * weight))) ** 2
         expected = expected_variances(sample, predictions, centre, shares, reach)
         return Guard(influence, shares * (sample.outcome[:, None] - centre), np.diag(expected))
+
+    @cached_property
+    def shares(self) -> Floats:
+        """Each row's share of each arm's weight."""
+        by_arm = self.values[:, None] * self.sample.seen_in
+        shares: Floats = by_arm / by_arm.sum(axis=0)
+        return shares
 
     @property
     def bounded(self) -> int:
@@ -79,8 +85,6 @@ class Weights:
 
 def weighted_means(sample: Sample, weights: Weights) -> ArmMeans:
     """Each arm's weighted mean outcome, with weights that sum to 1 (Hájek 1971)."""
-    shares = weights.values[:, None] * sample.seen_in
-    shares /= shares.sum(axis=0)
-    means = sample.outcome @ shares
-    deviations = shares * (sample.outcome[:, None] - means)
+    means = sample.outcome @ weights.shares
+    deviations = weights.shares * (sample.outcome[:, None] - means)
     return ArmMeans(means, deviations + weights.influence(deviations), weights.values, weights.bounded)

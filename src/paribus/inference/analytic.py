@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats, expit, logit, sum_by
+from paribus.core.clusters import effective_size
 from paribus.core.records import Uncertainty
 from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
@@ -51,7 +52,7 @@ def _corrected(influence: Floats, gradient: Floats, means: ArmMeans, sample: Sam
     total = float(squares.sum())
     scatter = float(np.sum((squares - squares.mean()) ** 2))
     # An arm that rests on few clusters limits the freedom, however alike their influence values look.
-    most = float(np.sum(weight.sum(axis=0) ** 2 / np.sum(weight**2, axis=0) - 1))
+    most = float(np.sum(effective_size(weight) - 1))
     freedom = min(2 * total**2 / scatter if scatter else math.inf, most, len(squares) - 1)
     return Variance(total, max(freedom, 1))
 

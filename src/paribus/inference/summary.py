@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
+from paribus.core.clusters import effective_size
 from paribus.core.records import Estimate, Uncertainty
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
 from paribus.inference.analytic import Variance, variance_by, wald
@@ -17,13 +19,6 @@ from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
 _FEW_EVENTS = 10
-
-
-def effective_sizes(means: ArmMeans, sample: Sample) -> Floats:
-    """Kish's effective number of rows in each arm."""
-    weights = means.row_weight[:, None] * sample.seen_in
-    sizes: Floats = weights.sum(axis=0) ** 2 / np.sum(weights**2, axis=0)
-    return sizes
 
 
 def average(splits: list[ArmMeans]) -> ArmMeans:
@@ -74,7 +69,7 @@ class Summary:
             rows.append(Estimate(measure, None, contrast.name, estimate, **numbers, n=len(self.sample.arm)))
         return rows
 
-    @property
+    @cached_property
     def _uniform(self) -> dict[int, int]:
         """The arms in which all binary outcomes are the same, with that outcome."""
         seen = self.sample.seen_in
@@ -121,7 +116,7 @@ class Summary:
         """Clopper and Pearson's limit for a risk when nobody in the arm had the event."""
         sample = self.sample
         by_cluster = np.bincount(sample.cluster, self.means.row_weight * sample.seen_in[:, arm])
-        return float(1 - ((1 - self.analysis.level) / 2) ** (by_cluster @ by_cluster / by_cluster.sum() ** 2))
+        return float(1 - ((1 - self.analysis.level) / 2) ** (1 / effective_size(by_cluster.astype(np.float64))))
 
     def _notes(self) -> list[str]:
         notes = []
