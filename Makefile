@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 R_FOLDER := .r
-R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam r-glmnet r-mgcv r-jsonlite
+R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam r-glmnet r-mgcv r-jsonlite \
+	r-prodlim r-boot r-mice
 RSCRIPT ?= $(R_FOLDER)/bin/Rscript
 
 .PHONY: demo test lint bench coverage-study
@@ -18,7 +19,7 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed | $(RSCRIPT)
+bench: .venv/.installed $(RSCRIPT)
 	$(BIN)/python benchmarks/against_r.py --rscript $(RSCRIPT)
 
 coverage-study: .venv/.installed
@@ -36,5 +37,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/.installed
 
-$(R_FOLDER)/bin/Rscript:
+$(R_FOLDER)/bin/Rscript: Makefile
 	micromamba create --yes --prefix $(CURDIR)/$(R_FOLDER) --channel conda-forge $(R_PACKAGES)
+	@touch $@

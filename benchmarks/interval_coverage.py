@@ -1,15 +1,9 @@
-"""How often the 95% interval of the difference covers the truth, by simulation.
-
-Each finished cell is kept in --folder, so the same command resumes. Empty that folder after changing the code.
-"""
-
-import argparse
-from pathlib import Path
+"""How often the 95% interval of the difference covers the truth, by simulation."""
 
 import generators
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+import study
 
 import paribus as pb
 
@@ -37,36 +31,14 @@ def replicate(name: str, rows: int, index: int) -> pd.DataFrame:
     return table[table["contrast"] == "difference"]
 
 
-def performance(estimates: pd.DataFrame, truth: float) -> pd.DataFrame:
-    by_analysis = estimates.assign(covers=(estimates["lower"] <= truth) & (truth <= estimates["upper"])).groupby(
-        "analysis", sort=False
-    )
-    spread = by_analysis["estimate"].std()
-    return pd.DataFrame(
-        {
-            "coverage": 100 * by_analysis["covers"].mean(),
-            "bias / SD": (by_analysis["estimate"].mean() - truth) / spread,
-            "SE / SD": by_analysis["se"].mean() / spread,
-        }
-    )
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replicates", type=int, default=1_000)
-    parser.add_argument("--folder", type=Path, default=Path("coverage-study"))
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(exist_ok=True)
+    settings = study.arguments(__doc__, 1_000)
     others = ("textbook", "aipw", *BY_FORMULA)
     print(f"| Scenario | Rows | default | its bias / SD | its SE / SD | {' | '.join(others)} |")
     print("|---" * (len(others) + 5) + "|")
     for name, rows in CELLS:
-        stored = arguments.folder / f"{name}-{rows}-{arguments.replicates}.csv"
-        if not stored.exists():
-            tables = Parallel(-1)(delayed(replicate)(name, rows, index) for index in range(arguments.replicates))
-            pd.concat(tables).to_csv(stored.with_suffix(".part"), index=False)
-            stored.with_suffix(".part").rename(stored)
-        measured = performance(pd.read_csv(stored), generators.truth(getattr(generators, name)))
+        estimates = study.run_cell(settings, replicate, name, rows)
+        measured = study.performance(estimates, generators.truth(getattr(generators, name)))
         default = "{:.1f} | {:.2f} | {:.2f}".format(*measured.loc["default"])
         rest = " | ".join(f"{measured['coverage'][one]:.1f}" if one in measured.index else "" for one in others)
         print(f"| {name} | {rows:,} | {default} | {rest} |", flush=True)

@@ -11,6 +11,7 @@ from paribus.core.arrays import expit
 
 REFERENCE = Path(__file__).with_name("reference")
 FROM_R = json.loads((REFERENCE / "from_r.json").read_text())
+SURVIVAL_FROM_R = json.loads((REFERENCE / "survival_from_r.json").read_text())
 R_FEATURES = ["sex", "race", "age", "smokeintensity", "smokeyrs", "wt71"]
 
 ESTIMATORS = ["tmle", "aipw", "gformula", "iptw", "matching", "ps_regression", "msm", "unadjusted"]
@@ -57,3 +58,22 @@ def assert_same(first, second, tolerance=1e-9):
 
 def notes(result):
     return "\n".join(result.notes)
+
+
+def followed(rows=300, seed=0, competing=False, tied=False):
+    """`simulated`, with a time and a status: 0 for censoring, which depends on `a` and `age`, and 2 if competing."""
+    data, random = simulated(rows, seed), np.random.default_rng([seed, 1])
+    old = (data["age"] - 50) / 15
+    rates = [0.15 * np.exp(0.5 * old + 0.5 * data["a"]), 0.2 * np.exp(0.6 * old + 0.4 * data["sex"] - 0.4 * data["a"])]
+    rates += [0.1 * np.exp(0.3 * old)] * competing
+    times = random.exponential(1 / np.array(rates))
+    time = np.minimum(times.min(axis=0), 6)
+    return data.assign(time=np.ceil(time * 2) / 2 if tied else time, status=times.argmin(axis=0) * (time < 6))
+
+
+def until(horizon=3, **keys):
+    return pb.TimeToEvent(**{"time": "time", "event": "status", "horizon": horizon, "cause": 1, "censored": 0} | keys)
+
+
+def cell(result, measure="risk", contrast="difference"):
+    return result.table.set_index(["measure", "contrast"]).sort_index().loc[measure, contrast].squeeze()

@@ -8,10 +8,12 @@ from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 if TYPE_CHECKING:
     from paribus import datasets
     from paribus.api.estimation import estimate, read
+    from paribus.api.pseudo import pseudo_observations
     from paribus.api.result import Result
     from paribus.spec.analysis import Analysis
     from paribus.spec.plan import Plan, read_plan
     from paribus.spec.question import Question
+    from paribus.spec.time_to_event import TimeToEvent
 
 __all__ = [
     "Analysis",
@@ -22,8 +24,10 @@ __all__ = [
     "PlanError",
     "Question",
     "Result",
+    "TimeToEvent",
     "datasets",
     "estimate",
+    "pseudo_observations",
     "read",
     "read_plan",
 ]
@@ -34,7 +38,9 @@ _HOMES = {
     "Plan": "spec.plan",
     "Question": "spec.question",
     "Result": "api.result",
+    "TimeToEvent": "spec.time_to_event",
     "estimate": "api.estimation",
+    "pseudo_observations": "api.pseudo",
     "read": "api.estimation",
     "read_plan": "spec.plan",
 }

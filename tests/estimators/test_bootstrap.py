@@ -4,7 +4,7 @@ from cohorts import ESTIMATORS, notes, row, run, simulated
 
 import paribus as pb
 from paribus.core.streams import Stream
-from paribus.inference.bootstrap import percentile, resample_rows
+from paribus.inference.bootstrap import draw, percentile, rows_drawn
 from paribus.inference.contrasts import DIFFERENCE, RATIO
 
 
@@ -39,10 +39,16 @@ def test_learners_and_trimming_run_in_each_resample(cohort):
 
 def test_clusters_are_resampled_whole():
     cluster = np.arange(60) % 6
-    times = np.bincount(resample_rows(cluster, Stream(1)), minlength=60).reshape(10, 6)
+    times = np.bincount(rows_drawn(cluster, draw(6, range(1), Stream(1))[0]), minlength=60).reshape(10, 6)
     assert (times == times[0]).all()
     assert times[0].sum() == 6
     assert times.max() > 1
+
+
+def test_a_resample_does_not_depend_on_its_batch():
+    together = draw(37, range(10), Stream(1))
+    np.testing.assert_array_equal(draw(37, range(4, 7), Stream(1)), together[4:7])
+    assert len(np.unique(together, axis=0)) == 10
 
 
 def test_percentile_limits_and_p_value():

@@ -1,14 +1,8 @@
 """Rules that compiled code must keep."""
 
-import importlib
 import os
-import pkgutil
 import subprocess
 import sys
-
-from numba.extending import is_jitted
-
-import paribus
 
 FIT = """
 import numpy as np, paribus as pb
@@ -21,19 +15,35 @@ analyses = {"learned": pb.Analysis(outcome_model=LEARNERS, treatment_model=["glm
 analyses |= {name: pb.Analysis(estimator="matching", algorithm=name) for name in ("optimal", "generalized")}
 result = pb.estimate(cohort, question, analyses, seed=1, workers=1, progress=False)
 print(*result.table["estimate"].round(4), *result.learners["risk"].round(4))
+
+cohort["status"] = np.arange(90) % 3
+cohort["time"] = cohort["smokeyrs"] + np.arange(90) % 7
+outcome = pb.TimeToEvent(time="time", event="status", horizon=20, cause=1, censored=0)
+question = pb.Question(outcome=outcome, treatment="qsmk", confounders=["age", "sex"])
+keys = [{"estimator": "cox"}]
+keys += ({"estimator": "gformula", **own} for own in ({"link": "logit"}, {"censoring": "independent"}))
+analyses = {str(own): pb.Analysis(interval="bootstrap", resamples=10, **own) for own in keys}
+table = pb.estimate(cohort, question, analyses, seed=1, workers=1, progress=False).table
+print(*table["estimate"].round(4), *table["upper"].round(3))
 """
 
 
-def test_a_kernel_calls_only_kernels_of_its_own_file():
-    """numba's cache would not notice a change in another file."""
-    names = [
-        module.name for module in pkgutil.walk_packages(paribus.__path__, "paribus.") if "__main__" not in module.name
-    ]
-    kernels = [one.py_func for name in names for one in vars(importlib.import_module(name)).values() if is_jitted(one)]
-    assert len(kernels) > 15
-    for function in kernels:
-        for called in filter(is_jitted, map(function.__globals__.get, function.__code__.co_names)):
-            assert called.py_func.__module__ == function.__module__
+def test_a_cached_kernel_sees_a_change_in_one_that_it_calls(tmp_path):
+    """numba's cache alone would not, when that one is in another file."""
+
+    def write(name, imported, value):
+        header = f"from paribus.core.compiled import kernel\n{imported}\n"
+        (tmp_path / f"{name}.py").write_text(f"{header}@kernel\ndef {name}():\n    return {value}\n")
+
+    write("outer", "from middle import middle", "middle()")
+    write("middle", "from inner import inner", "inner()")
+    for value in (1, 22):
+        write("inner", "", value)
+        assert (
+            int(subprocess.check_output([sys.executable, "-c", "import outer; print(outer.outer())"], cwd=tmp_path))
+            == value
+        )
+    assert len(list(tmp_path.glob("__pycache__/outer*.nbi"))) == 2
 
 
 def test_kernels_give_the_same_answers_as_plain_python():

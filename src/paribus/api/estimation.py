@@ -2,11 +2,9 @@
 
 import secrets
 from collections.abc import Mapping
-from numbers import Integral
 from pathlib import Path
 
 import pandas as pd
-from joblib import cpu_count
 
 from paribus.api.result import Result
 from paribus.core.errors import DataError, PlanError
@@ -47,8 +45,6 @@ def estimate(
         ParibusError: The plan or the data cannot give a sound answer. The message says what to do.
     """
     plan = _plan(data, question, analyses, seed)
-    if workers is not None and not (isinstance(workers, Integral) and workers >= 1):
-        raise PlanError(f"workers cannot be {workers!r}.\nGive a whole number from 1, or none for all cores.")
     asked = plan.question
     frame = data if plan.data is None else read_delimited(plan.data, asked.columns, asked.coded)
     if not isinstance(frame, pd.DataFrame):
@@ -60,9 +56,9 @@ def estimate(
     notes: list[str] = []
     cohort = read_cohort(frame, plan.question, notes)
     with reporting(progress) as tracker:
-        findings = analyse(cohort, plan.analysis, plan.seed, Workers(min(workers or cpu_count(), cpu_count()), tracker))
-    resolved = plan.model_copy(update={"analysis": {name: one.analysis for name, one in findings.items()}})
-    setting = Setting(plan.question, cohort.arms, cohort.event, len(frame), plan.seed, notes)
+        findings = analyse(cohort, plan.analysis, plan.seed, Workers.up_to(workers, tracker))
+    resolved = plan.model_copy(update={"analysis": {name: one.evidence.analysis for name, one in findings.items()}})
+    setting = Setting(plan.question, cohort.arms, cohort.events, len(frame), plan.seed, notes)
     return Result(resolved, setting, findings, frame.index)
 
 

@@ -1,7 +1,7 @@
 """What `estimate` returns."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import fields
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.core.records import CurvePoint, FollowUpSummary
 from paribus.core.wording import printable
 from paribus.estimation.findings import Findings
 from paribus.report.terminal import Setting, describe, render
@@ -29,7 +30,7 @@ class Result:
 
     @cached_property
     def table(self) -> pd.DataFrame:
-        """A row for each analysis and contrast. For a ratio, `se` is that of its logarithm."""
+        """A row for each analysis, measure, horizon and contrast. For a ratio, `se` is that of its logarithm."""
         return _frame(self._estimates(), ["time", "estimate", "se", "lower", "upper", "p_value"])
 
     @cached_property
@@ -48,22 +49,33 @@ class Result:
         return _frame(self._overlap(), ["events", "lowest_score", "highest_score"])
 
     @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Each arm's risk and their difference at each time, with pointwise limits and a simultaneous band."""
+        return _frame(self._curves(), ["estimate", "se", "lower", "upper", "band_lower", "band_upper"], CurvePoint)
+
+    @cached_property
+    def follow_up(self) -> pd.DataFrame:
+        """For each analysis, time and arm: the events, the censored and the number still at risk."""
+        return _frame(self._follow_up(), [], FollowUpSummary)
+
+    @cached_property
     def learners(self) -> pd.DataFrame:
         """Each learner's cross-validated risk and its weight in the ensemble."""
-        columns = ["analysis", "model", "learner", "risk", "weight"]
-        return pd.DataFrame(self._learners(), columns=columns).astype({"risk": float, "weight": float})
+        columns = ["analysis", "model", "measure", "time", "learner", "risk", "weight"]
+        return pd.DataFrame(self._learners(), columns=columns).astype({"time": float, "risk": float, "weight": float})
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """Each row's propensity score and weight, in the order and with the index of the data, for each analysis."""
+        """For each analysis, each row's score, weight and pseudo-observations, in the data's order and index."""
         frames = []
         for name, findings in self._findings.items():
-            used = np.zeros(len(self._index), bool)
-            score, weight = np.full((2, len(self._index)), np.nan)
-            used[findings.rows], weight[findings.rows] = True, findings.weight
-            if findings.score is not None:
-                score[findings.rows] = findings.score
-            frames.append(pd.DataFrame({"analysis": name, "used": used, "score": score, "weight": weight}, self._index))
+            rows, everyone = findings.evidence.rows, range(len(self._index))
+            pseudo = {f"pseudo_{key.name}_{key.time:.10g}": values for key, values in rows.pseudo_observations.items()}
+            score = np.nan if rows.score is None else rows.score
+            frame = pd.DataFrame({"score": score, "weight": rows.weight, **pseudo}, rows.places).reindex(everyone)
+            frame.insert(0, "used", frame["weight"].notna())
+            frame.insert(0, "analysis", name)
+            frames.append(frame.set_axis(self._index))
         return pd.concat(frames)
 
     def to_dict(self) -> dict[str, Any]:
@@ -73,6 +85,8 @@ class Result:
             "estimates": self._estimates(),
             "notes": self.notes,
             "overlap": self._overlap(),
+            "follow_up": self._follow_up(),
+            "curves": self._curves(),
             "learners": self._learners(),
             "seed": self.plan.seed,
             "plan": self.plan.to_dict(),
@@ -83,23 +97,35 @@ class Result:
         return render(self._setting, self._findings)
 
     def _estimates(self) -> Records:
-        return [{"analysis": name, **asdict(row)} for name, one in self._findings.items() for row in one.estimates]
+        return self._records(lambda findings: findings.estimates)
+
+    def _curves(self) -> Records:
+        return self._records(lambda findings: findings.curves)
+
+    def _follow_up(self) -> Records:
+        return self._records(lambda findings: findings.evidence.follow_up)
+
+    def _records(self, rows_of: Callable[[Findings], Sequence[object]]) -> Records:
+        return [{"analysis": name, **vars(row)} for name, one in self._findings.items() for row in rows_of(one)]
 
     def _overlap(self) -> Records:
         return [
-            {"analysis": name, **asdict(arm), "bounded": one.bounded}
+            {"analysis": name, **vars(arm), "bounded": one.evidence.bounded}
             for name, one in self._findings.items()
-            for arm in one.arms
+            for arm in one.evidence.arms
         ]
 
     def _learners(self) -> Records:
         return [
-            {"analysis": name, "model": key, "learner": record.learner, "risk": record.risk, "weight": record.weight}
+            {"analysis": name, "model": key, "measure": measure and measure.name, "time": measure and measure.time}
+            | {"learner": record.learner, "risk": record.risk, "weight": record.weight}
             for name, one in self._findings.items()
-            for key, records in one.learners.items()
+            for (key, measure), records in one.evidence.learners.items()
             for record in records
         ]
 
 
-def _frame(records: Records, may_be_null: list[str]) -> pd.DataFrame:
-    return pd.DataFrame(records).astype(dict.fromkeys(may_be_null, float))
+def _frame(records: Records, may_be_null: list[str], kind: Any = None) -> pd.DataFrame:
+    """`kind` is the class of the records, where there may be none."""
+    columns = kind and ["analysis", *(field.name for field in fields(kind))]
+    return pd.DataFrame(records, columns=columns).astype(dict.fromkeys(may_be_null, float))

@@ -11,10 +11,16 @@ from paribus.spec.checked import Checked
 from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.question import Question
 from paribus.spec.support import LEARNERS, MODELS
+from paribus.spec.time_to_event import TimeToEvent
 
-_LISTS = ("confounders", "categorical")
+_LISTS = ("confounders", "categorical", "horizon", "cause", "censored")
 _REPEATED = (*_LISTS, "missing_codes")
 _EXAMPLES = {"confounders": "A,B", "categorical": "A,B", "missing_codes": "COLUMN=CODE,CODE"}
+_GROUPS: dict[str, type[Checked]] = {
+    "the question": Question,
+    "a time to an event, in place of --outcome": TimeToEvent,
+    "the analysis": Analysis,
+}
 
 
 def _flag(key: str) -> str:
@@ -36,7 +42,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
         command.add_argument("--workers", type=int, help="the cores to use (default: all)")
-    for title, kind in (("the question", Question), ("the analysis", Analysis)):
+    for title, kind in _GROUPS.items():
         group = estimate.add_argument_group(title)
         for key, field in kind.model_fields.items():
             choices = f" One of: {', '.join(CHOICES[key])}." if key in CHOICES else ""
@@ -45,7 +51,8 @@ def parse(words: list[str] | None) -> argparse.Namespace:
 
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
-        flags = map(_flag, [*Question.model_fields, *Analysis.model_fields, "json", "seed", "workers"])
+        keys = [key for kind in _GROUPS.values() for key in kind.model_fields]
+        flags = map(_flag, [*keys, "json", "seed", "workers"])
         hint = (
             suggestion(unknown[0], flags) if unknown[0].startswith("-") else " Write a list with commas and no spaces."
         )
@@ -58,14 +65,20 @@ def parse(words: list[str] | None) -> argparse.Namespace:
 
 
 def plan_from(arguments: argparse.Namespace) -> Plan:
-    question, analysis = _given(arguments, Question), _given(arguments, Analysis)
+    question, follow_up, analysis = (_given(arguments, kind) for kind in _GROUPS.values())
     if arguments.file.suffix.lower() == ".toml":
-        if question or analysis:
+        if given := question | follow_up | analysis:
             raise PlanError(
-                f"A plan is run as it is written, so {listing(map(_flag, question | analysis))} cannot be added.\n"
-                "Put it in the plan."
+                f"A plan is run as it is written, so {listing(map(_flag, given))} cannot be added.\nPut it in the plan."
             )
         return read_plan(arguments.file)
+    if follow_up and "outcome" in question:
+        raise PlanError(
+            f"--outcome cannot be given with {listing(map(_flag, follow_up))}.\n"
+            "For a time to an event, give --time, --event and --horizon in its place."
+        )
+    if follow_up:
+        question["outcome"] = TimeToEvent(**follow_up)
     if absent := [_flag(key) for key in ("outcome", "treatment") if key not in question]:
         raise PlanError(f"A data file needs {listing(absent)}.\nAdd that, or give a plan whose name ends in .toml.")
     return Plan(data=arguments.file, question=Question(**question), analysis={DEFAULT_NAME: Analysis(**analysis)})

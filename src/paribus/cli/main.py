@@ -44,13 +44,11 @@ def _run(words: list[str] | None) -> str:
     arguments = parse(words)
     if arguments.version:
         return f"paribus {paribus.__version__}"
-    introduction = ""
     if arguments.command == "demo":
-        from paribus.cli.demo import INTRODUCTION, PLAN
+        from paribus.cli.demo import demonstrate
 
-        introduction = INTRODUCTION + "\n"
-        result = paribus.estimate(paribus.datasets.nhefs(), PLAN, seed=arguments.seed, workers=arguments.workers)
+        text, values = demonstrate(arguments.seed, arguments.workers)
     else:
-        plan = plan_from(arguments)
-        result = paribus.estimate(plan, seed=arguments.seed, workers=arguments.workers)
-    return json.dumps(result.to_dict(), indent=2, allow_nan=False) if arguments.json else f"{introduction}{result}"
+        result = paribus.estimate(plan_from(arguments), seed=arguments.seed, workers=arguments.workers)
+        text, values = str(result), result.to_dict()
+    return json.dumps(values, indent=2, allow_nan=False) if arguments.json else text

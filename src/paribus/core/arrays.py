@@ -18,9 +18,9 @@ def logit(probability: Floats) -> Floats:
     return log_odds
 
 
-def sum_by(group: Ints, values: Floats) -> Floats:
+def sum_by(group: Ints, values: Floats, groups: int = 0) -> Floats:
     """Add up the rows of a matrix within groups numbered from 0."""
-    return np.column_stack([np.bincount(group, column) for column in values.T]).astype(np.float64)
+    return np.column_stack([np.bincount(group, column, groups) for column in values.T]).astype(np.float64)
 
 
 def number_by_appearance(labels: Ints) -> Ints:

@@ -1,12 +1,12 @@
-"""Compilation of kernels with numba.
+"""Compilation of kernels with numba."""
 
-A kernel calls only kernels of its own file: numba's cache does not notice a change in another one.
-"""
-
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,11 +16,22 @@ _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "cont
 
 def kernel(function: Function) -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(_named_after_imports(function)))
     except RuntimeError:  # No folder is writable: compile for this process alone.
         return cast(Function, numba.njit(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A step of a hot loop. Calling it would count references to each of its arrays."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(_named_after_imports(function)))
+
+
+def _named_after_imports(function: Function) -> Function:
+    """numba's cache goes by a kernel's name and own file, so a digest of the kernels it imports joins the name."""
+    digest = 0
+    for other in (value.py_func for value in list(function.__globals__.values()) if is_jitted(value)):
+        if other.__module__ != function.__module__:
+            digest = zlib.crc32(Path(other.__code__.co_filename).read_bytes() + other.__qualname__.encode(), digest)
+    if digest:
+        function.__qualname__ += f"_{digest:08x}"
+    return function

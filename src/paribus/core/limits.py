@@ -1,6 +1,8 @@
 """Sizes past which work is refused before anything is allocated."""
 
 MOST_LEVELS = 1_000
+MOST_CAUSES = 20  # Levels of an event column.
+MOST_TIMES = 200  # Horizons, and points of a curve.
 MOST_TERMS = 2_000
 MOST_CELLS = 500_000_000  # 4 GB of design matrix.
 

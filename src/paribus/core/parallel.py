@@ -6,9 +6,12 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
+
+from paribus.core.errors import PlanError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -46,6 +49,17 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
 class Workers:
     count: int = 1
     track: Tracker | None = None
+
+    @classmethod
+    def up_to(cls, wanted: int | None, track: Tracker | None) -> "Workers":
+        """As many as are wanted, but no more than there are cores."""
+        if wanted is not None and not (isinstance(wanted, Integral) and wanted >= 1):
+            raise PlanError(f"workers cannot be {wanted!r}.\nGive a whole number from 1, or none for all cores.")
+        if wanted == 1:
+            return cls(1, track)
+        from joblib import cpu_count
+
+        return cls(min(wanted or cpu_count(), cpu_count()), track)
 
     def map(
         self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str, *, threads: bool = False

@@ -2,6 +2,44 @@
 
 from dataclasses import dataclass
 
+from paribus.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Measure:
+    """What is averaged in each arm: `mean`, `risk`, `rmst` or `time_lost`, by a horizon if it is a time to an event."""
+
+    name: str
+    time: float | None = None
+
+    @property
+    def ends(self) -> tuple[float, float] | None:
+        """Its value with no event, and with one at the very start."""
+        span = 1.0 if self.name == "risk" else self.time
+        return None if span is None else (span, 0.0) if self.name == "rmst" else (0.0, span)
+
+    @property
+    def place(self) -> int:
+        """Risk and time lost are computed as a pair. This is the one that the measure comes from."""
+        return int(self.name != "risk")
+
+    @property
+    def sign(self) -> int:
+        return -1 if self.name == "rmst" else 1
+
+    def pick(self, risk_and_time_lost: Floats) -> Floats:
+        assert self.ends is not None
+        values: Floats = self.ends[0] + self.sign * risk_and_time_lost[self.place]
+        return values
+
+    @property
+    def noun(self) -> str:
+        return {"rmst": "RMST", "time_lost": "time lost"}.get(self.name, self.name)
+
+    @property
+    def title(self) -> str:
+        return self.noun[0].upper() + self.noun[1:] + ("" if self.time is None else f" by {self.time:.10g}")
+
 
 @dataclass(frozen=True)
 class Uncertainty:
@@ -33,3 +71,31 @@ class ArmSummary:
     effective_size: float
     lowest_score: float | None
     highest_score: float | None
+
+
+@dataclass(frozen=True)
+class FollowUpSummary:
+    """What had become of an arm's rows by some time."""
+
+    time: float
+    arm: str
+    events: int
+    competing: int
+    censored: int  # Before that time.
+    at_risk: int  # Still followed just before it.
+    lowest_uncensored: float  # The smallest chance that a row had of staying uncensored until then.
+
+
+@dataclass(frozen=True)
+class CurvePoint:
+    """A risk or a difference in risk, with its pointwise limits and those of the band for all times at once."""
+
+    time: float
+    contrast: str
+    estimate: float | None
+    se: float | None
+    lower: float | None
+    upper: float | None
+    band_lower: float | None
+    band_upper: float | None
+    at_risk: int

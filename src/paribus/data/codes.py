@@ -10,6 +10,7 @@ import pandas as pd
 from paribus.core.arrays import Floats
 from paribus.core.errors import PlanError
 from paribus.core.wording import counted, listing, quote
+from paribus.data.column import Column
 from paribus.data.names import folded
 from paribus.data.numbers import as_number, as_text
 
@@ -50,9 +51,19 @@ def likely_codes(values: Floats) -> list[float]:
     """Customary codes that lie well outside the other values, which are distinct and sorted."""
     ends = {*values[:3].tolist(), *values[-3:].tolist()}
     suspects = [value for value in ends if _CUSTOMARY.fullmatch(as_code(value))]
-    others = np.setdiff1d(values, suspects)
-    if len(others) < 2:
+    if not suspects or len(others := np.setdiff1d(values, suspects)) < 2:
         return []
     low, high = others[0], others[-1]
     margin = max((high - low) / 2, 3)
     return sorted(value for value in suspects if not low - margin <= value <= high + margin or value < -4 < 0 <= low)
+
+
+def suspected_codes(column: Column) -> list[str]:
+    levels, _ = column.counts
+    if column.labels is not None or not (codes := likely_codes(levels)):
+        return []
+    name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
+    return [
+        f"Column {name} has {written} among values from {others[0]:g} to {others[-1]:g}, and this was taken at face "
+        f"value. If it stands for a gap, add missing_codes = {{ {name} = [{written}] }} to the question."
+    ]

@@ -1,6 +1,8 @@
 """The user's table as checked arrays, one for each part of the question."""
 
+import functools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,9 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
 from paribus.core.wording import counted, quote
-from paribus.data.codes import as_code, likely_codes
+from paribus.data.codes import suspected_codes
 from paribus.data.column import Column, locate
+from paribus.data.endings import read_endings
 from paribus.data.names import place_of
 from paribus.data.roles import read_arms, read_outcome
 from paribus.data.series import Holds, read_column
@@ -24,20 +27,21 @@ _FEW_VALUES = 5  # An outcome with no more values than this may be a set of code
 class Cohort:
     question: Question
     rows: Ints  # Each row's position in the user's table.
-    outcome: Floats  # NaN at a gap, here and in the treatment and confounders.
-    event: str | None  # The label of a binary outcome's event.
+    outcome: Floats  # NaN at a gap, here and in the treatment and confounders. For a time to an event, the time.
+    events: tuple[str, ...]  # The label of the event, if there is one, and then those of competing events.
     treated: Floats
     arms: tuple[str, str]  # The labels of control and treated.
     confounders: tuple[Column, ...]
     weight: Floats
     cluster: Ints
+    status: Ints | None = None  # For a time to an event: how follow-up ended, as in `Endings`.
     redundant: frozenset[str] = frozenset()  # Confounders that only a formula which names them will use.
 
     @property
     def adjusted_for(self) -> list[Column]:
         return [column for column in self.confounders if column.name not in self.redundant]
 
-    @property
+    @functools.cached_property
     def in_smaller_arm(self) -> Bools:
         """The arms told apart in a way that does not depend on which is called treated."""
         in_smaller: Bools = self.treated == (self.treated.mean() <= 0.5)
@@ -45,14 +49,31 @@ class Cohort:
 
     def in_canonical_order(self) -> "Cohort":
         """Sorted by content, so that no result depends on the order of the user's rows."""
+        return self.take(np.lexsort(self._content))
+
+    @functools.cached_property
+    def copies(self) -> int:
+        """How many times over the table holds each cluster's rows. They must be in canonical order."""
+        differs = np.zeros(len(self.rows) - 1, bool)
+        for values in self._content:
+            differs |= (values[1:] != values[:-1]) & (values[1:] == values[1:])  # Gaps are alike.
+            if differs.all():
+                return 1
+        return int(np.gcd.reduce(np.append(np.flatnonzero(differs) + 1, len(self.rows))))
+
+    @property
+    def _content(self) -> list[Any]:
         confounders = [column.values for column in reversed(self.adjusted_for)]
-        return self.take(np.lexsort([self.cluster, self.in_smaller_arm, self.weight, *confounders, self.outcome]))
+        status = [] if self.status is None else [self.status]
+        return [self.cluster, self.in_smaller_arm, self.weight, *confounders, *status, self.outcome]
 
     @property
     def binary(self) -> bool:
-        return self.event is not None
+        return bool(self.events) and self.status is None
 
     def take(self, rows: Ints | Bools) -> "Cohort":
+        if rows.dtype == bool and rows.all():
+            return self
         return replace(
             self,
             rows=self.rows[rows],
@@ -61,6 +82,7 @@ class Cohort:
             confounders=tuple(column.take(rows) for column in self.confounders),
             weight=self.weight[rows],
             cluster=self.cluster[rows],
+            status=None if self.status is None else self.status[rows],
         )
 
 
@@ -71,11 +93,15 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     if frame.empty:
         raise DataError("The data have no rows.\nGive a table with a row for each person.")
 
+    @functools.cache
+    def series(name: str) -> "pd.Series[Any]":
+        return frame.iloc[:, places[name]]
+
     def column(name: str, holds: Holds) -> Column:
-        series = frame.iloc[:, places[name]]
-        if holds == "codes" and series.dtype.kind in "iu" and name == question.cluster:
-            series = series.astype(str).where(series.notna())  # As text, long identifiers keep every digit.
-        return read_column(series, name, holds, question.missing_codes.get(name, ()), notes)
+        values = series(name)
+        if holds == "codes" and values.dtype.kind in "iu" and name == question.cluster:
+            values = values.astype(str).where(values.notna())  # As text, long identifiers keep every digit.
+        return read_column(values, name, holds, question.missing_codes.get(name, ()), notes)
 
     treatment = column(question.treatment, "labels")
     arms = read_arms(treatment, question)
@@ -97,24 +123,32 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
         if (clusters := len(np.unique(cluster[kept]))) < _FEW_CLUSTERS:
             notes.append(f"There are only {clusters} clusters, so standard errors are themselves very uncertain.")
 
-    outcome = column(question.outcome, "measurements").take(kept)
-    values, event = read_outcome(outcome, question)
+    rows, status = np.flatnonzero(kept), None
+    if isinstance(question.outcome, str):
+        values, events = _plain_outcome(column(question.outcome, "measurements").take(kept), question, notes)
+    else:
+        values, status, events = read_endings(series, question.outcome, question.missing_codes, kept, notes)
     confounders = tuple(
         column(name, "codes" if name in question.categorical else "anything").take(kept)
         for name in question.confounders
     )
     for confounder in confounders:
         _refuse_identifier(confounder, declared=confounder.name in question.categorical)
-    for measured in (outcome, *confounders):
-        notes += _suspected_codes(measured)
-    if event is None and len(outcome.counts()[0]) <= _FEW_VALUES:
-        notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
+        notes += suspected_codes(confounder)
     if not confounders:
         notes.append("No confounders were named, so this is a causal effect only if treatment was randomised.")
-    rows = np.flatnonzero(kept)
+    treated = arms.treated[kept]
     return Cohort(
-        question, rows, values, event, arms.treated[kept], arms.labels, confounders, weight[kept], cluster[kept]
+        question, rows, values, events, treated, arms.labels, confounders, weight[kept], cluster[kept], status
     )
+
+
+def _plain_outcome(outcome: Column, question: Question, notes: list[str]) -> tuple[Floats, tuple[str, ...]]:
+    values, event = read_outcome(outcome, question)
+    notes += suspected_codes(outcome)
+    if event is None and len(outcome.counts[0]) <= _FEW_VALUES:
+        notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
+    return values, () if event is None else (event,)
 
 
 def _refuse_two_names_for_one_column(places: dict[str, int]) -> None:
@@ -149,7 +183,7 @@ def _clusters(column: Column, index: pd.Index, kept: Bools) -> Ints:
 def _refuse_identifier(column: Column, declared: bool) -> None:
     if not column.categorical:
         return
-    levels, counts = column.counts()
+    levels, counts = column.counts
     if len(levels) > MOST_LEVELS or (len(levels) > _FEW_VALUES and 2 * len(levels) > counts.sum()):
         advice = "Take it out of categorical if it is a measurement. " if declared and not column.is_text else ""
         kind = "an identifier or free text" if 2 * len(levels) > counts.sum() else f"past the limit of {MOST_LEVELS:,}"
@@ -157,14 +191,3 @@ def _refuse_identifier(column: Column, declared: bool) -> None:
             f"Confounder {quote(column.name)} has {len(levels):,} different values in {counts.sum():,} rows, such as "
             f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}Take it out of confounders, or group its levels."
         )
-
-
-def _suspected_codes(column: Column) -> list[str]:
-    levels, _ = column.counts()
-    if column.labels is not None or not (codes := likely_codes(levels)):
-        return []
-    name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
-    return [
-        f"Column {name} has {written} among values from {others[0]:g} to {others[-1]:g}, and this was taken at face "
-        f"value. If it stands for a gap, add missing_codes = {{ {name} = [{written}] }} to the question."
-    ]

@@ -1,6 +1,7 @@
 """One column of the user's table as an array of numbers."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,7 +21,7 @@ class Column:
     labels: tuple[str, ...] | None = None
     categorical: bool = False
 
-    @property
+    @cached_property
     def gaps(self) -> Bools:
         return np.isnan(self.values)
 
@@ -29,8 +30,9 @@ class Column:
         return self.labels is not None and self.categorical
 
     def take(self, rows: Ints | Bools) -> "Column":
-        return replace(self, values=self.values[rows])
+        return self if rows.dtype == bool and rows.all() else replace(self, values=self.values[rows])
 
+    @cached_property
     def counts(self) -> tuple[Floats, Ints]:
         return np.unique(self.values[~self.gaps], return_counts=True)
 
@@ -38,7 +40,7 @@ class Column:
         return f"{value:.15g}" if self.labels is None else self.labels[int(value)]
 
     def describe_levels(self) -> str:
-        levels = zip(*self.counts(), strict=True)
+        levels = zip(*self.counts, strict=True)
         return listing(f"{quote(self.label(value))} ({counted(count, 'row')})" for value, count in levels)
 
     def value_of(self, level: object) -> float | None:

@@ -23,7 +23,7 @@ def _is_zero_one(column: Column, levels: Floats) -> bool:
     return not column.is_text and set(levels.tolist()) == {0, 1}
 
 
-def _named_level(column: Column, key: str, level: object) -> float:
+def named_level(column: Column, key: str, level: object) -> float:
     value = column.value_of(level)
     if value is None or not (column.values == value).any():
         raise DataError(
@@ -41,12 +41,12 @@ def _how_to_name(column: Column, key: str, value: float) -> str:
 
 
 def read_arms(column: Column, question: Question) -> Arms:
-    levels, _ = column.counts()
+    levels, _ = column.counts
     found = f"Treatment {quote(column.name)} has {counted(len(levels), 'level')}: {column.describe_levels()}."
     if len(levels) < 2:
         raise DataError(f"{found}\nAn effect needs treated and control rows. Check the column and any filter.")
-    treated = None if question.treated is None else _named_level(column, "treated", question.treated)
-    control = None if question.control is None else _named_level(column, "control", question.control)
+    treated = None if question.treated is None else named_level(column, "treated", question.treated)
+    control = None if question.control is None else named_level(column, "control", question.control)
     if len(levels) > 2 and (treated is None or control is None):
         raise DataError(
             f"{found}\nName the two to compare with treated and control; rows of the others are then left out."
@@ -71,7 +71,7 @@ def read_arms(column: Column, question: Question) -> Arms:
 
 def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None]:
     """The outcome's values and, if it is binary, the label of the event."""
-    levels, _ = column.counts()
+    levels, _ = column.counts
     name = quote(column.name)
     if len(levels) < 2:
         raise DataError(
@@ -80,7 +80,7 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
         )
     if len(levels) == 2:
         if question.event_level is not None:
-            event = _named_level(column, "event_level", question.event_level)
+            event = named_level(column, "event_level", question.event_level)
         elif _is_zero_one(column, levels):
             event = 1
         else:

@@ -20,7 +20,7 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
     merged: list[Column] = []
     for column in cohort.confounders:
         name = quote(column.name)
-        levels, counts = column.counts()
+        levels, counts = column.counts
         if (column.categorical or len(levels) == 2) and (lone := levels[counts == 1]).size:
             commonest = levels[np.argmax(counts)]
             notes.append(
@@ -63,10 +63,10 @@ def _same_information(first: Column, second: Column) -> bool:
 
 def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
     known = cohort.take(~np.isnan(cohort.outcome))
-    events = known.outcome == 1
+    events = (known.outcome if known.status is None else known.status) == 1
     for column in known.adjusted_for:
-        name, outcome = quote(column.name), quote(cohort.question.outcome)
-        telling = known.binary and _FEWEST_TO_TELL <= events.sum() <= len(events) - _FEWEST_TO_TELL
+        name, outcome = quote(column.name), quote(cohort.question.outcome_name)
+        telling = bool(known.events) and _FEWEST_TO_TELL <= events.sum() <= len(events) - _FEWEST_TO_TELL
         if _proportional(column.values, known.outcome) or (telling and _tells(column, events, known.cluster)):
             raise DataError(
                 f"Confounder {name} is a copy of the outcome {outcome}, or gives it away.\nTake it out of confounders."
@@ -91,12 +91,11 @@ def refuse_separating_confounder(cohort: Cohort) -> None:
 
 def _tells(column: Column, flag: Bools, cluster: Ints) -> bool:
     """Whether a row's value in the column gives away its flag."""
-    levels, level = np.unique(column.values, return_inverse=True)
-    flagged = np.bincount(level, flag)
-    if np.all((flagged == 0) | (flagged == np.bincount(level))) and (
-        column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= len(np.unique(cluster))
-    ):
-        return True
+    levels, counts = column.counts
+    if column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= np.count_nonzero(np.bincount(cluster)):
+        flagged = np.bincount(np.searchsorted(levels, column.values), flag)
+        if np.all((flagged == 0) | (flagged == counts)):
+            return True
     return not column.categorical and _ranges_apart(column.values, flag)
 
 

@@ -11,7 +11,7 @@ from paribus.data.formula import main_effects
 from paribus.estimators.sample import Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.question import Question
-from paribus.spec.support import DEFAULT_LIBRARY, MODELS, SUPPORT, WHY_REFUSED
+from paribus.spec.support import DEFAULT_LIBRARY, MODELS, SUPPORT, TIME_TO_EVENT_KEYS, WHY_REFUSED
 
 _MOST_ROWS_FOR_OPTIMAL = 5_000
 
@@ -23,6 +23,12 @@ def check_supported(question: Question, analysis: Analysis) -> None:
                 f"The estimator {analysis.estimator} cannot be used with {key}: {WHY_REFUSED[key]}.\n"
                 "Use iptw, aipw or tmle."
             )
+    asked = [key for key in TIME_TO_EVENT_KEYS if getattr(analysis, key) is not None]
+    if question.time_to_event is None and (needing := ["cox"] * (analysis.estimator == "cox") + asked):
+        raise PlanError(
+            f"{needing[0]} is for a time-to-event outcome.\n"
+            "Remove it, or give the outcome as a time, an event and a horizon."
+        )
 
 
 def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
@@ -30,10 +36,16 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
     confounders = [column.name for column in cohort.adjusted_for]
     keys: dict[str, Any] = {}
     for key in MODELS:
-        if analysis.uses(key):
+        if analysis.uses(key) and key != "censoring_model":
             columns = confounders if key == "treatment_model" else [cohort.question.treatment, *confounders]
             default = DEFAULT_LIBRARY if doubly_robust else main_effects(columns)
             keys[key] = analysis.models.get(key, default)
+    if cohort.status is not None and analysis.uses("censoring"):
+        keys["censoring"] = analysis.censoring_rule
+        if keys["censoring"] == "modelled":
+            keys["censoring_model"] = analysis.censoring_model or main_effects(confounders)
+        if analysis.uses("link") and isinstance(keys["outcome_model"], str):
+            keys["link"] = analysis.link or "identity"
     if not np.isnan(cohort.outcome).any():
         if analysis.observation_model is not None:
             notes.append("No outcome is missing, so observation_model was not needed.")
@@ -70,6 +82,8 @@ def with_defaults_for_size(analysis: Analysis, sample: Sample) -> Analysis:
     keys: dict[str, Any] = {}
     if analysis.uses("bound") and analysis.bound is None:
         keys["bound"] = _default_bound(sample, stabilised=not SUPPORT[analysis.estimator].doubly_robust)
+    if analysis.censoring == "modelled" and analysis.censoring_bound is None:
+        keys["censoring_bound"] = _default_bound(sample, stabilised=True)
     if analysis.uses("algorithm") and analysis.algorithm is None:
         keys["algorithm"] = "optimal" if len(sample.arm) <= _MOST_ROWS_FOR_OPTIMAL else "generalized"
     return analysis.model_copy(update=keys)

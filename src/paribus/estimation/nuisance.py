@@ -1,21 +1,26 @@
 """Fitting the outcome, treatment and observation models, by formula or by Super Learner."""
 
-from collections.abc import Hashable
+import hashlib
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError, FitError
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.core.wording import counted
 from paribus.estimation.task import Task
 from paribus.estimators.fits import Fit, Regression
+from paribus.estimators.links import LinkedRegression
 from paribus.estimators.sample import Sample
 from paribus.learners.folds import Folds, deal
 from paribus.learners.super_learner import LearnerRecord, Target, super_learner
 from paribus.spec.analysis import Analysis
+
+Value = TypeVar("Value")
 
 _FOLDS = 10
 
@@ -33,22 +38,27 @@ class Fitter:
 
     stream: Stream
     workers: Workers
-    _memory: dict[Hashable, FittedModel] = field(default_factory=dict)
+    _memory: dict[Hashable, Any] = field(default_factory=dict)
+
+    def remember(self, what: Hashable, task: Task, analysis: Analysis, compute: Callable[[], Value]) -> Value:
+        rows = (analysis.missing, _digest(task.rows), _digest(task.sample.cluster))
+        if (what, rows) not in self._memory:
+            self._memory[what, rows] = compute()
+        value: Value = self._memory[what, rows]
+        return value
 
     def fit(self, key: str, task: Task, analysis: Analysis, split: int = 0) -> FittedModel:
         model, held_out = analysis.models[key], is_held_out(key, analysis)
         named = (
             model if isinstance(model, str) else tuple(part if isinstance(part, str) else id(part) for part in model)
         )
-        rows = (analysis.missing, task.rows.tobytes(), task.sample.cluster.tobytes())
-        identity = (key, named, held_out, analysis.folds, split, rows)
-        if identity not in self._memory:
-            try:
-                self._memory[identity] = self._fit(key, task, analysis, split)
-            except FitError as error:
-                advice = "" if "\n" in str(error) else ".\nUse fewer terms, or learners."
-                raise FitError(f"{key} could not be fitted: {error}{advice}") from None
-        return self._memory[identity]
+        learned = (_digest(task.sample.outcome), analysis.link) if key == "outcome_model" else None
+        identity = (key, named, held_out, analysis.folds, split, learned)
+        try:
+            return self.remember(identity, task, analysis, lambda: self._fit(key, task, analysis, split))
+        except FitError as error:
+            advice = "" if "\n" in str(error) else ".\nUse fewer terms, or learners."
+            raise FitError(f"{key} could not be fitted: {error}{advice}") from None
 
     def _fit(self, key: str, task: Task, analysis: Analysis, split: int) -> FittedModel:
         model, held_out = analysis.models[key], is_held_out(key, analysis)
@@ -56,7 +66,10 @@ class Fitter:
         notes: list[str] = []
         learners: list[LearnerRecord] = []
         if isinstance(model, str) and not held_out:
-            regression = _regression(target, target.weight * target.known)
+            if key == "outcome_model" and analysis.link in ("logit", "cloglog"):
+                regression: Regression = LinkedRegression.of(target.features, task.sample, analysis.link)
+            else:
+                regression = _regression(target, target.weight * target.known)
             fit = Fit(regression.predictions, regression)
             # Outcomes all observed in some group do no harm, and none observed is a matter of positivity.
             if regression.separated and key != "observation_model":
@@ -78,6 +91,10 @@ class Fitter:
         if key == "treatment_model":
             _refuse_separation(fit.predictions[:, 0], task.sample)
         return FittedModel(fit, learners, notes)
+
+
+def _digest(values: Floats | Ints) -> bytes:
+    return hashlib.sha256(np.ascontiguousarray(values).data).digest()
 
 
 def is_held_out(key: str, analysis: Analysis) -> bool:
@@ -110,9 +127,10 @@ def _cross_fitted(target: Target, folds: Folds) -> Floats:
 
 def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Folds:
     traits = {"rows in the smaller arm": sample.in_smaller_arm}
-    if sample.binary:
-        events = sample.outcome[sample.observed].mean() <= 0.5
-        traits["events" if events else "non-events"] = sample.observed & (sample.outcome == events)
+    if sample.measure.ends is not None:  # Every horizon gets the same folds.
+        events = sample.plain_outcome[sample.observed].mean() <= 0.5
+        if (rarer := sample.observed & (sample.plain_outcome == events)).any():
+            traits["events" if events else "non-events"] = rarer
     folds = deal(wanted, sample.cluster, [*traits.values(), sample.observed], stream)
     if folds.count < wanted:
         notes.append(f"There are only {folds.count} independent rows or clusters, so {folds.count} folds were used.")

@@ -8,7 +8,6 @@ from paribus.core.records import ArmSummary
 from paribus.core.wording import counted, quote
 from paribus.data.cohort import Cohort
 from paribus.estimation.pipeline import Pass
-from paribus.estimation.task import sample_of
 from paribus.estimators.sample import ARMS, ArmMeans, Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
@@ -19,15 +18,15 @@ _UNLIKELY = 0.1  # A row is unlikely to be seen in an arm at this fraction of th
 _UNEVEN = 0.2  # The share of an arm's outcomes below which its effective size is remarked on.
 
 
-def check_levels(cohort: Cohort, analysis: Analysis, notes: list[str]) -> None:
+def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list[str]) -> None:
     """Levels of a confounder that an arm lacks: an outcome model extrapolates to them, and weights cannot."""
     if analysis.estimator == "unadjusted":
         return
-    sample = sample_of(cohort, analysis.population)
     for column in cohort.adjusted_for:
-        levels, level = np.unique(column.values, return_inverse=True)
+        levels, _ = column.counts
         if not (column.categorical or len(levels) == 2):
             continue
+        level = np.searchsorted(levels, column.values)
         for arm, name in enumerate(ARMS):
             if np.bincount(level, sample.seen_in[:, arm]).all():  # The usual case needs no sort by cluster.
                 continue

@@ -6,8 +6,9 @@ from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import ParibusError
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
+from paribus.estimation.compiled_resamples import shortcut_for
 from paribus.estimation.nuisance import Fitter
-from paribus.estimation.pipeline import estimate_splits, trim, values_of
+from paribus.estimation.pipeline import parameters, trim
 from paribus.estimation.task import Task, check_arms
 from paribus.inference.bootstrap import bootstrap
 from paribus.spec.analysis import Analysis
@@ -18,18 +19,19 @@ _FEW_IN_TAIL = 5
 _MOST_CLUSTERS_TO_LEAVE_OUT = 100
 
 
-def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, notes: list[str]) -> Floats | None:
-    """Parameters from each resample. A matched task is resampled by group; any other is trimmed anew."""
+def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> Floats | None:
+    """Parameters by resample and measure. A matched task is resampled by group; any other is trimmed anew."""
     assert analysis.resamples is not None
 
     def pipeline(rows: Ints, own_stream: Stream) -> Floats:
-        drawn, fitter = task.take(rows), Fitter(own_stream, Workers())
+        drawn, own_fitter = task.take(rows), Fitter(own_stream, Workers())
         check_arms(drawn.sample, "")
         if drawn.sample.matching_weight is None:
-            drawn = trim(drawn, analysis, fitter)
-        return np.asarray(values_of(estimate_splits(drawn, analysis, fitter)).mean(axis=0))
+            drawn = trim(drawn, analysis, own_fitter)
+        return parameters(drawn, analysis, own_fitter)
 
-    done = bootstrap(pipeline, task.sample.cluster, analysis.resamples, stream, workers, "Bootstrap")
+    stream, shortcut = fitter.stream.child("bootstrap"), shortcut_for(task, analysis, fitter)
+    done = bootstrap(pipeline, task.sample.cluster, analysis.resamples, stream, fitter.workers, shortcut)
     failed = done.failures.total()
     too_many = failed > _MOST_FAILED * analysis.resamples
     if failed:
@@ -46,8 +48,8 @@ def resample(task: Task, analysis: Analysis, stream: Stream, workers: Workers, n
     return None if too_many else done.values
 
 
-def jackknife(task: Task, analysis: Analysis, values: Floats, fitter: Fitter, notes: list[str]) -> Floats | None:
-    """The change from leaving out each cluster, where they are few and every model is fitted in sample.
+def without_each_cluster(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> Floats | None:
+    """Parameters by cluster left out and measure, where clusters are few and every model is fitted in sample.
 
     Terms that vary only between clusters then absorb much of each cluster's residual, and a sandwich misses it.
     """
@@ -58,12 +60,10 @@ def jackknife(task: Task, analysis: Analysis, values: Floats, fitter: Fitter, no
         return None
 
     def without(left_out: int) -> Floats:
-        others = task.take(np.flatnonzero(cluster != left_out))
-        return estimate_splits(others, analysis, Fitter(fitter.stream, Workers()))[0].means.values
+        return parameters(task.take(np.flatnonzero(cluster != left_out)), analysis, Fitter(fitter.stream, Workers()))
 
     try:
-        rest: Floats = np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
+        return np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
     except ParibusError:
         notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
         return None
-    return values - rest

@@ -18,7 +18,8 @@ _ROWS_PER_TERM = 3  # With fewer in the smaller arm, chance alone can separate t
 
 def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> Cohort:
     usable = usable_rows(cohort, strategy, notes)
-    advice = f"Check {quote(cohort.question.treatment)} and {quote(cohort.question.outcome)}, and the gaps in the data."
+    checked = [cohort.question.treatment, *cohort.question.outcome_columns]
+    advice = f"Check {listing(map(quote, checked))}, and the gaps in the data."
     if not usable.any():
         raise DataError(f"Every row has a gap.\n{advice}")
     cohort = cohort.take(usable)

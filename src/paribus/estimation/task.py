@@ -6,6 +6,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints, number_by_appearance
 from paribus.core.errors import DataError, PlanError
+from paribus.core.records import Measure
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.design import formula_design, learner_features
@@ -13,6 +14,9 @@ from paribus.data.formula import parse_formula
 from paribus.estimators.sample import ARMS, Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
+from paribus.survival.follow_up import CAUSE, FollowUp
+
+_COMPARED_BY = {"gformula": "outcome_model", "cox": "outcome_model", "msm": "msm_model"}
 
 
 @dataclass(frozen=True)
@@ -20,26 +24,29 @@ class Task:
     rows: Ints  # Positions in the user's table.
     sample: Sample
     designs: dict[str, Floats]
+    measures: tuple[Measure, ...]
 
     def take(self, rows: Ints) -> "Task":
         designs = {key: design.take(rows, axis=1) for key, design in self.designs.items()}
-        return Task(self.rows[rows], self.sample.take(rows), designs)
+        return Task(self.rows[rows], self.sample.take(rows), designs, self.measures)
 
     def with_sample(self, sample: Sample) -> "Task":
         return replace(self, sample=sample)
 
 
 def sample_of(cohort: Cohort, population: str = "all") -> Sample:
-    observed = ~np.isnan(cohort.outcome)
+    observed, weight = ~np.isnan(cohort.outcome), cohort.weight / cohort.weight.mean()
+    status = cohort.status
     return Sample(
-        outcome=np.where(observed, cohort.outcome, 0),
+        outcome=np.where(observed, cohort.outcome if status is None else status == CAUSE, 0.0),
         observed=observed,
-        binary=cohort.binary,
+        measure=Measure("risk" if cohort.events else "mean"),
         treated=cohort.treated == 1,
         in_smaller_arm=cohort.in_smaller_arm,
-        weight=cohort.weight / cohort.weight.mean(),
+        weight=weight,
         cluster=number_by_appearance(cohort.cluster),
         population=population,
+        follow_up=None if status is None else FollowUp.of(cohort.outcome, status, weight, cohort.copies),
     )
 
 
@@ -52,7 +59,7 @@ def check_arms(sample: Sample, advice: str) -> None:
                 f"The {name} arm has {'only one' if clusters else 'no'} {unit} with an outcome, and a variance "
                 f"needs two.\n{advice}"
             )
-    if np.ptp(sample.outcome[sample.observed]) == 0:
+    if sample.follow_up is None and np.ptp(sample.outcome[sample.observed]) == 0:
         raise DataError(f"The outcome does not vary in the rows used.\n{advice}")
 
 
@@ -66,13 +73,13 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
     for key, model in analysis.models.items():
         with_treatment = key != "treatment_model"
         # A treatment model that is there only for trimming adjusts for nothing.
-        adjusts = key != "observation_model" and key in SUPPORT[analysis.estimator].keys
+        adjusts = key not in ("observation_model", "censoring_model") and key in SUPPORT[analysis.estimator].keys
         if not isinstance(model, str):
             if with_treatment not in features:
                 features[with_treatment] = learner_features(cohort, key, with_treatment)
             designs[key], named = features[with_treatment], set() if model == ("mean",) else set(confounders)
         else:
-            fitted = sample.observed if key in ("outcome_model", "msm_model") else np.ones(len(sample.arm), bool)
+            fitted = sample.observed | (key in ("treatment_model", "observation_model"))
             try:
                 formula = parse_formula(model, [treatment, *confounders] if with_treatment else confounders)
                 designs[key], named = formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
@@ -80,7 +87,7 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
                 raise PlanError(f"The formula for {key} is not valid: {error}") from None
         unused = {name: None for name in unused if not (adjusts and name in named)}
 
-    compared = designs.get({"gformula": "outcome_model", "msm": "msm_model"}.get(analysis.estimator, ""))
+    compared = designs.get(_COMPARED_BY.get(analysis.estimator, ""))
     if compared is not None and np.allclose(compared[0], compared[1]):
         raise PlanError(
             f"The {analysis.estimator} formula has no term for the treatment that the other terms do not determine, "
@@ -88,4 +95,18 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
         )
     if unused:
         notes.append(f"No model adjusts for {listing(map(quote, unused))}, though named among the confounders.")
-    return Task(cohort.rows, sample, designs)
+    return Task(cohort.rows, sample, designs, (*tabulated(cohort), *on_curve_alone(cohort)))
+
+
+def tabulated(cohort: Cohort) -> list[Measure]:
+    if (outcome := cohort.question.time_to_event) is None:
+        return [Measure("risk" if cohort.events else "mean")]
+    names = ("risk", "time_lost" if len(cohort.events) > 1 else "rmst")
+    return [Measure(name, horizon) for horizon in sorted(outcome.horizon) for name in names]
+
+
+def on_curve_alone(cohort: Cohort) -> list[Measure]:
+    if (outcome := cohort.question.time_to_event) is None or outcome.curve is None:
+        return []
+    times = np.arange(1, outcome.curve) * max(outcome.horizon) / outcome.curve
+    return [Measure("risk", time) for time in times.tolist() if not np.isclose(time, outcome.horizon, atol=0).any()]

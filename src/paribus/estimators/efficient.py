@@ -40,4 +40,4 @@ def efficient_means(sample: Sample, predictions: Floats, inverse: InverseProbabi
     expected = centred.T @ centred + np.diag(expected_variances(sample, predictions, predictions, shares, reach))
     row_weight = shares.sum(axis=1) * sample.population_weight
     guard = Guard(normalised, normalised, expected)
-    return ArmMeans(means, of_predictions + shares * residuals, row_weight, inverse.bounded, guard=guard)
+    return ArmMeans(means, of_predictions + shares * residuals, row_weight, shares, inverse.bounded, guard=guard)

@@ -7,8 +7,15 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.learners.newton import cholesky, gram, predict, regress, solve
+from paribus.survival.cause_specific import CauseSpecific
 
 _CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of separation.
+
+
+def single_shift(design: Floats) -> Floats | None:
+    """What treatment adds to a row of the design, if that is the same for every row."""
+    shifts = design[1] - design[0]
+    return shifts[0] if np.ptp(shifts, axis=0).max() < 1e-8 else None
 
 
 @dataclass(frozen=True)
@@ -44,27 +51,39 @@ class Regression:
         return int(np.sum(certain & (self.weight > 0))) if self.binary else 0
 
     @property
-    def has_one_effect(self) -> bool:
-        """Whether treatment shifts every row's linear predictor alike."""
-        return bool(np.ptp(self.design[1] - self.design[0], axis=0).max() < 1e-8)
+    def effect_scale(self) -> str:
+        return "odds ratio" if self.binary else "difference"
 
     def slope(self, predictions: Floats) -> Floats:
         """The derivative of predictions in the linear predictor."""
         return predictions * (1 - predictions) if self.binary else np.ones_like(predictions)
 
+    @property
+    def slopes(self) -> Floats:
+        return self.slope(self.predictions)
+
     def gradient(self, sensitivity: Floats) -> Floats:
         """From derivatives in each prediction (row, layer, parameter) to derivatives in the coefficients."""
-        by_layer = (sensitivity * self.slope(self.predictions)[:, :, None]).transpose(1, 0, 2)
+        by_layer = (sensitivity * self.slopes[:, :, None]).transpose(1, 0, 2)
         gradient: Floats = np.sum(self.design.transpose(0, 2, 1) @ by_layer, axis=0)
         return gradient
 
     def lever(self, gradient: Floats) -> Floats:
         """How parameters with this gradient move with the score equations."""
-        factor = cholesky(gram(self.seen, self.weight * self.slope(self.fitted)))
+        factor = cholesky(gram(self.seen, self.curvature))
         return np.column_stack([solve(factor, column.copy()) for column in gradient.T])
 
+    @property
+    def curvature(self) -> Floats:
+        return self.weight * self.slope(self.fitted)
+
+    def response(self, lever: Floats) -> Floats:
+        """How those parameters move with each row's outcome."""
+        response: Floats = self.weight[:, None] * (self.seen @ lever)
+        return response
+
     def influence(self, lever: Floats) -> Floats:
-        influence: Floats = (self.weight * (self.outcome - self.fitted))[:, None] * (self.seen @ lever)
+        influence: Floats = (self.outcome - self.fitted)[:, None] * self.response(lever)
         return influence
 
 
@@ -89,6 +108,7 @@ class NuisanceFits:
 
     models: dict[str, Fit]
     msm_design: Floats | None = None
+    hazards: CauseSpecific | None = None  # For `cox`, in place of an outcome model.
 
     @property
     def outcome(self) -> Fit:

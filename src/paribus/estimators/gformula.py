@@ -9,9 +9,10 @@ from paribus.spec.analysis import Analysis
 def gformula(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     """Learn from the observed outcomes, then predict everyone's under each arm."""
     means, influence = standardise(sample, fits.outcome.predictions)
-    influence += fits.outcome.influence(in_predictions(sample))
-    model = fits.outcome.regression
-    terms = 2 if model is None else len(model.coefficients)
-    return ArmMeans(
-        means, influence, sample.weight * sample.observed, terms=terms, notes=same_effect_notes(sample, model)
-    )
+    row_weight, model = sample.weight * sample.observed, fits.outcome.regression
+    if model is None:  # With learners there is no interval.
+        return ArmMeans(means, influence, row_weight, 0 * influence)
+    lever = model.lever(model.gradient(in_predictions(sample)))
+    influence += model.influence(lever)
+    notes = same_effect_notes(sample, model.design, model.effect_scale)
+    return ArmMeans(means, influence, row_weight, model.response(lever), terms=len(lever), notes=notes)

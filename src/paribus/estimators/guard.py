@@ -20,7 +20,13 @@ def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shar
         noise = np.maximum(predictions * (1 - predictions), 0)
     else:
         seen = sample.weight[:, None] * sample.seen_in
-        noise = np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / seen.sum(axis=0)
+        shape = np.ones_like(predictions)
+        if (ends := sample.measure.ends) is not None:  # Pseudo-observations vary least where events are rare.
+            share = np.clip((predictions - ends[0]) / (ends[1] - ends[0]), 0.02, 0.98)
+            shape = share * (1 - share)
+        noise = (
+            shape * np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / np.sum(seen * shape, axis=0)
+        )
     # The sampling weight of the rows that carry the variance: in a case-control sample, the cases'.
     carried = shares * ((sample.outcome[:, None] - centre) ** 2 + 1e-200)
     typical_weight = sample.weight @ carried / carried.sum(axis=0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from paribus.core.wording import counted
-from paribus.estimators.fits import NuisanceFits, Regression
+from paribus.estimators.fits import NuisanceFits, Regression, single_shift
 from paribus.estimators.sample import ArmMeans, Sample
 from paribus.estimators.standardisation import in_predictions, standardise
 from paribus.estimators.weighting import Weights
@@ -19,8 +19,7 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     gradient = model.gradient(in_predictions(sample))
 
     notes = []
-    if sample.binary and model.has_one_effect:
-        shift = model.design[1, 0] - model.design[0, 0]
+    if sample.binary and (shift := single_shift(model.design)) is not None:
         values = np.append(values, shift @ model.coefficients)
         influence = np.column_stack([influence, np.zeros(len(influence))])
         gradient = np.column_stack([gradient, shift])
@@ -29,7 +28,11 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     if model.separated:
         notes.append(f"msm_model predicts {counted(model.separated, 'outcome')} with certainty (separation).")
 
-    of_model = model.influence(model.lever(gradient))
+    lever = model.lever(gradient)
+    of_model = model.influence(lever)
     influence += of_model + weights.influence(of_model)
     guard = weights.guard(influence, model.predictions, model.predictions)
-    return ArmMeans(values, influence, weights.values, weights.bounded, len(model.coefficients), guard, notes=notes)
+    terms = len(model.coefficients)
+    return ArmMeans(
+        values, influence, weights.values, model.response(lever), weights.bounded, terms, guard, notes=notes
+    )

@@ -26,4 +26,5 @@ def ps_regression(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> Arm
     in_score += np.outer(weights.values * (sample.outcome - model.fitted), lever[_SCORE])
     in_score -= (weights.values * model.slope(model.fitted) * coefficient)[:, None] * (model.seen @ lever)
     influence += of_model + weights.influence(of_model) + fits.treatment.influence(in_score[:, None, :])
-    return ArmMeans(means, influence, weights.values, terms=3, notes=same_effect_notes(sample, model))
+    notes = same_effect_notes(sample, design, model.effect_scale)
+    return ArmMeans(means, influence, weights.values, model.response(lever), terms=3, notes=notes)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from paribus.estimators.aipw import aipw
+from paribus.estimators.cox import cox
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.gformula import gformula
 from paribus.estimators.iptw import iptw
@@ -16,5 +17,5 @@ from paribus.spec.analysis import Analysis
 
 ESTIMATORS: dict[str, Callable[[Sample, NuisanceFits, Analysis], ArmMeans]] = {
     estimator.__name__: estimator
-    for estimator in (tmle, aipw, gformula, iptw, matching, ps_regression, msm, unadjusted)
+    for estimator in (tmle, aipw, gformula, iptw, matching, ps_regression, msm, unadjusted, cox)
 }

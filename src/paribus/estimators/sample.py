@@ -7,21 +7,46 @@ import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
 from paribus.core.clusters import design_effect
+from paribus.core.records import Measure
+from paribus.survival.follow_up import CAUSE, FollowUp
 
 ARMS = ("control", "treated")
 
 
 @dataclass(frozen=True)
 class Sample:
+    """For a time to an event, `outcome` says who ever had it, until `measured` puts pseudo-observations there."""
+
     outcome: Floats  # 0 where it was not observed.
     observed: Bools
-    binary: bool
+    measure: Measure
     treated: Bools
     in_smaller_arm: Bools
     weight: Floats  # Sampling weights.
     cluster: Ints  # Numbered from 0.
     population: str
+    follow_up: FollowUp | None = None
     matching_weight: Floats | None = None
+
+    def measured(self, measure: Measure, outcome: Floats) -> "Sample":
+        return replace(self, measure=measure, outcome=outcome * self.observed)
+
+    @property
+    def binary(self) -> bool:
+        """Whether the outcome is for classifiers. Pseudo-observations never are."""
+        return self.measure == Measure("risk")
+
+    @property
+    def plain_outcome(self) -> Floats:
+        """For a time to an event, who ever had it, which no horizon changes."""
+        return self.outcome if self.follow_up is None else (self.follow_up.status == CAUSE).astype(np.float64)
+
+    @cached_property
+    def known_outcome(self) -> Floats:
+        """NaN where a gap or censoring hides it."""
+        if self.follow_up is None or self.measure.time is None:
+            return np.where(self.observed, self.outcome, np.nan)
+        return self.follow_up.known_outcome(self.measure)
 
     @cached_property
     def arm(self) -> Ints:
@@ -60,7 +85,7 @@ class Sample:
         weight, cluster = self.weight[self.observed], self.cluster[self.observed]
         effect = max(
             design_effect(values[self.observed], weight, cluster)
-            for values in (self.outcome, self.arm.astype(np.float64))
+            for values in (self.plain_outcome, self.arm.astype(np.float64))
         )
         return max(len(cluster) / effect, float(np.count_nonzero(np.bincount(cluster))))
 
@@ -78,6 +103,7 @@ class Sample:
             in_smaller_arm=self.in_smaller_arm[rows],
             weight=self.weight[rows],
             cluster=number_by_appearance(self.cluster[rows]),
+            follow_up=None if self.follow_up is None else self.follow_up.take(rows),
             matching_weight=None if self.matching_weight is None else self.matching_weight[rows],
         )
 
@@ -93,7 +119,7 @@ class Guard:
 
 @dataclass(frozen=True)
 class ArmMeans:
-    """The mean under control and under treatment, and for `msm` a conditional log odds ratio after them.
+    """The mean under control and under treatment, and after them `msm`'s log odds ratio or `cox`'s log hazard ratio.
 
     The estimator's error is, to first order, the column sums of `influence`.
     """
@@ -101,8 +127,15 @@ class ArmMeans:
     values: Floats
     influence: Floats
     row_weight: Floats  # How much each row's outcome counts in its arm.
+    response: Floats  # The derivative of the values in each row's outcome.
     bounded: int = 0  # Rows whose weight met the bound.
     terms: int = 2  # Coefficients fitted to the outcomes.
     guard: Guard | None = None
     jackknife: Floats | None = None  # For each cluster, how far the values fall when it is left out.
     notes: list[str] = field(default_factory=list)
+
+    def with_more_influence(self, more: Floats | None) -> "ArmMeans":
+        if more is None:
+            return self
+        guard = self.guard and replace(self.guard, influence=self.guard.influence + more)
+        return replace(self, influence=self.influence + more, guard=guard)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.estimators.fits import Regression
+from paribus.estimators.fits import single_shift
 from paribus.estimators.sample import Sample
 
 
@@ -18,11 +18,10 @@ def in_predictions(sample: Sample) -> Floats:
     return sample.population_share[:, None, None] * np.eye(2)
 
 
-def same_effect_notes(sample: Sample, model: Regression | None) -> list[str]:
+def same_effect_notes(sample: Sample, design: Floats, same: str) -> list[str]:
     """Asking for the treated or the controls means little if the model lets the effect vary with nothing."""
-    if sample.population == "all" or model is None or not model.has_one_effect:
+    if sample.population == "all" or single_shift(design) is None:
         return []
-    same = "odds ratio" if model.binary else "difference"
     return [
         f"The outcome's model gives everyone the same {same}, so it cannot show how the effect in the "
         f"{sample.population} arm differs. Use tmle, or gformula with terms such as treatment:confounder."

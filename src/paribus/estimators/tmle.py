@@ -19,7 +19,7 @@ def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     """Nudge each arm's predictions until their weighted residuals cancel, then average them."""
     inverse = InverseProbabilities.of(sample, fits, analysis.bound or 0)
     seen = sample.outcome[sample.observed]
-    low, span = (0.0, 1.0) if sample.binary else (seen.min(), np.ptp(seen))
+    low, span = (0.0, 1.0) if sample.binary else (seen.min(), np.ptp(seen) or 1.0)
     outcome, initial = (sample.outcome - low) / span, (fits.outcome.predictions - low) / span
     held = np.clip(initial, _MARGIN, 1 - _MARGIN)
 
@@ -37,7 +37,7 @@ def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
 
     predictions = low + span * targeted
     means = efficient_means(sample, predictions, inverse, sample.population_share @ predictions)
-    if not (clipped := int(np.sum((held != initial).any(axis=1)))):
+    if not (clipped := int(np.sum((held != initial).any(axis=1)))) or not np.ptp(seen):
         return means
     return replace(
         means,

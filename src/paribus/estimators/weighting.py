@@ -87,4 +87,4 @@ def weighted_means(sample: Sample, weights: Weights) -> ArmMeans:
     """Each arm's weighted mean outcome, with weights that sum to 1 (Hájek 1971)."""
     means = sample.outcome @ weights.shares
     deviations = weights.shares * (sample.outcome[:, None] - means)
-    return ArmMeans(means, deviations + weights.influence(deviations), weights.values, weights.bounded)
+    return ArmMeans(means, deviations + weights.influence(deviations), weights.values, weights.shares, weights.bounded)

@@ -57,13 +57,14 @@ def _corrected(influence: Floats, gradient: Floats, means: ArmMeans, sample: Sam
     return Variance(total, max(freedom, 1))
 
 
-def wald(contrast: Contrast, value: float, variance: Variance, level: float, within_unit: bool) -> Uncertainty:
-    """With `within_unit`, the interval of a risk is built on the logit scale."""
+def wald(contrast: Contrast, value: float, variance: Variance, level: float, span: float | None) -> Uncertainty:
+    """The interval of a value that lies between 0 and `span` is built on the logit scale."""
     se, tail = math.sqrt(variance.value), (1 + level) / 2
     normal = variance.freedom == math.inf
     margin = se * float(ndtri(tail) if normal else stdtrit(variance.freedom, tail))
-    if within_unit and 0 < value < 1:
-        lower, upper = expit(logit(np.array(value)) + np.array([-margin, margin]) / (value * (1 - value))).tolist()
+    if span is not None and 0 < (share := value / span) < 1:
+        limits = logit(np.array(share)) + np.array([-margin, margin]) / (value * (1 - share))
+        lower, upper = (span * expit(limits)).tolist()
     else:
         lower, upper = contrast.report(value - margin), contrast.report(value + margin)
     if contrast.arm is not None:

@@ -1,5 +1,6 @@
 """The nonparametric bootstrap of whole clusters, with percentile intervals."""
 
+import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.compiled import kernel
 from paribus.core.errors import ParibusError
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Uncertainty
@@ -15,28 +17,50 @@ from paribus.inference.contrasts import Contrast
 
 # The whole pipeline, from the rows of a resample to its parameters.
 Pipeline = Callable[[Ints, Stream], Floats]
+# The same for many resamples, from how often each drew each cluster. NaN leaves a resample to the pipeline.
+Shortcut = Callable[[Floats], Floats]
 
 _BATCHES = 100
+_DRAWS_IN_CACHE = 50_000
+_BATCHES_WORTH_THREADS = 8
 
 
 @dataclass(frozen=True)
 class Resamples:
-    values: Floats  # A row for each resample that succeeded.
+    values: Floats  # An entry for each resample that succeeded.
     failures: Counter[str]
 
 
-def resample_rows(cluster: Ints, stream: Stream) -> Ints:
-    clusters = int(cluster.max()) + 1
-    times = np.bincount(stream.generator().integers(clusters, size=clusters), minlength=clusters)
-    return np.repeat(np.arange(len(cluster)), times[cluster])
+def draw(clusters: int, resamples: range, stream: Stream) -> Floats:
+    """How often each resample draws each cluster. Each has its own stretch of the stream, however they are batched."""
+    generator = stream.generator()
+    generator.bit_generator.advance(resamples.start * clusters)  # type: ignore[attr-defined]
+    return _tally(generator.random((len(resamples), clusters)))
+
+
+@kernel
+def _tally(uniform: Floats) -> Floats:
+    resamples, clusters = uniform.shape
+    times = np.zeros((resamples, clusters))
+    for resample in range(resamples):
+        for place in range(clusters):
+            times[resample, np.uint32(uniform[resample, place] * clusters)] += 1
+    return times
+
+
+def rows_drawn(cluster: Ints, times: Floats) -> Ints:
+    return np.repeat(np.arange(len(cluster)), times.astype(np.int64)[cluster])
 
 
 def bootstrap(
-    pipeline: Pipeline, cluster: Ints, resamples: int, stream: Stream, workers: Workers, label: str
+    pipeline: Pipeline, cluster: Ints, resamples: int, stream: Stream, workers: Workers, shortcut: Shortcut | None
 ) -> Resamples:
+    clusters, of_rows = int(cluster.max()) + 1, stream.child("rows")
+
     def one(index: int) -> Floats | str:
+        rows = rows_drawn(cluster, draw(clusters, range(index, index + 1), of_rows)[0])
         try:
-            return pipeline(resample_rows(cluster, stream.child("rows", index)), stream.child("fits", index))
+            return pipeline(rows, stream.child("fits", index))
         except ParibusError as error:
             return str(error).partition("\n")[0]
 
@@ -44,25 +68,39 @@ def bootstrap(
         with one_blas_thread():
             return [one(index) for index in indices.tolist()]
 
-    batches = np.array_split(np.arange(resamples), min(resamples, _BATCHES))
-    outcomes = [outcome for some in workers.map(batch, batches, label) for outcome in some]
-    values = np.array([outcome for outcome in outcomes if not isinstance(outcome, str)])
-    return Resamples(values, Counter(outcome for outcome in outcomes if isinstance(outcome, str)))
+    values, left = [], np.arange(resamples)
+    if shortcut is not None:
+        size = max(1, _DRAWS_IN_CACHE // len(cluster))
+        parts = [range(resamples)[first : first + size] for first in range(0, resamples, size)]
+        quick = workers if len(parts) >= _BATCHES_WORTH_THREADS else Workers()
+        done = np.concatenate(
+            quick.map(lambda part: shortcut(draw(clusters, part, of_rows)), parts, "Bootstrap", threads=True)
+        )
+        finished = np.isfinite(done).all(axis=(1, 2))
+        values, left = [done[finished]], left[~finished]
+    failures: Counter[str] = Counter()
+    if left.size:
+        batches = np.array_split(left, min(left.size, _BATCHES))
+        few = shortcut is not None and left.size < _BATCHES  # Not worth starting processes for.
+        for outcomes in (Workers() if few else workers).map(batch, batches, "Bootstrap"):
+            failures.update(outcome for outcome in outcomes if isinstance(outcome, str))
+            values += [outcome[None] for outcome in outcomes if not isinstance(outcome, str)]
+    return Resamples(np.concatenate(values) if values else np.empty(0), failures)
 
 
 def percentile(contrast: Contrast, values: Floats, level: float) -> Uncertainty:
     """A ratio of 0 or infinity takes its place in the order. One that is undefined counts against both limits."""
     with np.errstate(all="ignore"):
-        draws = contrast.of(values)
+        draws = np.sort(contrast.of(values))
     far = 1e300  # Interpolating between infinities would give NaN.
-    low, high = (
-        np.nan_to_num(draws, nan=-far, neginf=-far, posinf=far),
-        np.nan_to_num(draws, nan=far, neginf=-far, posinf=far),
-    )
-    limits = (np.quantile(low, (1 - level) / 2, method="weibull"), np.quantile(high, (1 + level) / 2, method="weibull"))
-    lower, upper = (contrast.report(float(limit)) for limit in limits)
-    se = float(draws.std(ddof=1)) if np.isfinite(draws).all() else None
+    low = high = draws
+    if not (finite := math.isfinite(draws[0]) and math.isfinite(draws[-1])):
+        low, high = (np.sort(np.nan_to_num(draws, nan=side, neginf=-far, posinf=far)) for side in (-far, far))
+    places, tail = np.arange(1, len(draws) + 1), (len(draws) + 1) * (1 - level) / 2
+    lower = contrast.report(float(np.interp(tail, places, low)))
+    upper = contrast.report(float(np.interp(len(draws) + 1 - tail, places, high)))
+    se = float(draws.std(ddof=1)) if finite else None
     if contrast.arm is not None:
         return Uncertainty(se, lower, upper)
-    beyond = int(min(np.sum(low <= 0), np.sum(high >= 0)))
+    beyond = int(min(np.count_nonzero(low <= 0), np.count_nonzero(high >= 0)))
     return Uncertainty(se, lower, upper, min(1.0, 2 * (beyond + 1) / (len(draws) + 1)))

@@ -1,11 +1,12 @@
 """The quantities reported from the arm means, each on the scale where its interval is built."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from paribus.core.arrays import Floats, logit
+from paribus.core.records import Measure
 
 
 @dataclass(frozen=True)
@@ -21,8 +22,7 @@ class Contrast:
             return float(np.exp(value) if self.logarithmic else value)
 
     def gradient_at(self, values: Floats) -> Floats:
-        gradient = np.array(self.gradient(values))
-        return np.pad(gradient, (0, len(values) - len(gradient)))
+        return np.array([*self.gradient(values), 0.0][: len(values)], np.float64)
 
 
 TREATED = Contrast("treated", lambda means: means[..., 1], lambda _: [0, 1], arm=1)
@@ -43,8 +43,10 @@ ODDS_RATIO = Contrast(
 CONDITIONAL_ODDS_RATIO = Contrast(
     "conditional_odds_ratio", lambda values: values[..., 2], lambda _: [0, 0, 1], logarithmic=True
 )
+HAZARD_RATIO = replace(CONDITIONAL_ODDS_RATIO, name="hazard_ratio")
 
 
-def contrasts_for(binary: bool, estimator: str) -> list[Contrast]:
-    ratios = [RATIO, ODDS_RATIO, *([CONDITIONAL_ODDS_RATIO] if estimator == "msm" else [])]
-    return [TREATED, CONTROL, DIFFERENCE, *(ratios if binary else [])]
+def contrasts_for(measure: Measure, estimator: str) -> list[Contrast]:
+    ratios = {"mean": [], "risk": [RATIO, ODDS_RATIO]}.get(measure.name, [RATIO])
+    conditional = [CONDITIONAL_ODDS_RATIO] if estimator == "msm" and measure == Measure("risk") else []
+    return [TREATED, CONTROL, DIFFERENCE, *ratios, *conditional]

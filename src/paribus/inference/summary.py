@@ -1,20 +1,19 @@
-"""The table of one analysis: every contrast with its interval, or the reason why it has none."""
+"""Every contrast of one measure, with its variance, or the reason why it has none."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Bools, Floats
 from paribus.core.clusters import effective_size
-from paribus.core.records import Estimate, Uncertainty
+from paribus.core.records import Measure
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
-from paribus.inference.analytic import Variance, variance_by, wald
-from paribus.inference.bootstrap import percentile
-from paribus.inference.contrasts import DIFFERENCE, RATIO, Contrast, contrasts_for
+from paribus.inference.analytic import Variance, variance_by
+from paribus.inference.contrasts import DIFFERENCE, HAZARD_RATIO, ODDS_RATIO, RATIO, Contrast, contrasts_for
+from paribus.inference.quantity import Quantity, Uniform
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
@@ -48,78 +47,70 @@ class Summary:
     analysis: Analysis
     resamples: Floats | None  # None unless the bootstrap ran and enough resamples succeeded.
 
-    def estimates(self, notes: list[str]) -> list[Estimate]:
+    def quantities(self, notes: list[str]) -> list[Quantity]:
         notes += self._notes()
-        rows = []
-        for contrast in contrasts_for(self.sample.binary, self.analysis.estimator):
-            value = self._value(contrast)
-            uncertainty = Uncertainty() if value is None else self._uncertainty(contrast, value)
-            numbers = {
-                key: number if number is None or math.isfinite(number) else None
-                for key, number in asdict(uncertainty).items()
-            }
-            if numbers != asdict(uncertainty) or (
-                numbers["se"] is None and numbers["lower"] is not None and contrast.logarithmic
-            ):
-                notes.append(
-                    f"The {contrast.name.replace('_', ' ')} is too unstable for a finite standard error or limit."
-                )
-            estimate = None if value is None else contrast.report(value)
-            measure = "risk" if self.sample.binary else "mean"
-            rows.append(Estimate(measure, None, contrast.name, estimate, **numbers, n=len(self.sample.arm)))
-        return rows
+        return [self.quantity(contrast) for contrast in contrasts_for(self.sample.measure, self.analysis.estimator)]
 
-    @cached_property
-    def _uniform(self) -> dict[int, int]:
-        """The arms in which all binary outcomes are the same, with that outcome."""
-        seen = self.sample.seen_in
-        risks = self.sample.outcome @ seen / seen.sum(axis=0)
-        return {arm: int(risks[arm]) for arm in (0, 1) if self.sample.binary and risks[arm] in (0, 1)}
-
-    def _value(self, contrast: Contrast) -> float | None:
-        values = self.means.values
-        if contrast.name == "conditional_odds_ratio" and len(values) < 3:
-            return None
-        if contrast is RATIO and (0 in self._uniform.values() or values[:2].min() <= 0):
-            return None
-        if (
-            contrast.logarithmic
-            and contrast is not RATIO
-            and (self._uniform or not (abs(values[:2] - 0.5) < 0.5).all())
-        ):
-            return None
-        return float(contrast.of(values))
-
-    def _uncertainty(self, contrast: Contrast, value: float) -> Uncertainty:
-        analysis = self.analysis
-        if not analysis.has_valid_interval:
-            return Uncertainty()
+    def quantity(self, contrast: Contrast) -> Quantity:
+        analysis, measure = self.analysis, self.sample.measure
+        found = Quantity(measure, contrast, self._value(contrast))
+        if found.value is None or not analysis.has_valid_interval:
+            return found
         if contrast.arm in self._uniform:
-            room = self._room(contrast.arm)
-            return Uncertainty(None, *((1 - room, 1.0) if self._uniform[contrast.arm] else (0.0, room)))
+            return replace(found, uniform=self._uniform[contrast.arm])
         if analysis.interval == "bootstrap" and not self._uniform:
-            return Uncertainty() if self.resamples is None else percentile(contrast, self.resamples, analysis.level)
+            return replace(found, resamples=self.resamples)
 
         rule = "small_sample" if analysis.interval == "bootstrap" else analysis.interval
         gradient = contrast.gradient_at(self.means.values)
         variance = variance_by(rule, self.means, self.sample, gradient, SUPPORT[analysis.estimator].doubly_robust)
         # An arm without variation shows no variance of its own; its exact limit stands in.
-        unseen = sum((gradient[arm] * self._room(arm) / ndtri((1 + analysis.level) / 2)) ** 2 for arm in self._uniform)
+        deviate = ndtri((1 + analysis.level) / 2)
+        unseen = sum((gradient[arm] * one.room(analysis.level) / deviate) ** 2 for arm, one in self._uniform.items())
         of_splits = np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
-        total = Variance(variance.value + float(unseen + of_splits), variance.freedom)
-        if not total.value > 0:
-            return Uncertainty(math.nan)
-        within_unit = self.sample.binary and contrast.arm is not None and rule != "influence"
-        return wald(contrast, value, total, analysis.level, within_unit)
+        bounded = measure.ends is not None and contrast.arm is not None and rule != "influence"
+        span = max(measure.ends or ()) if bounded else None
+        return replace(
+            found, variance=Variance(variance.value + float(unseen + of_splits), variance.freedom), span=span
+        )
 
-    def _room(self, arm: int) -> float:
-        """Clopper and Pearson's limit for a risk when nobody in the arm had the event."""
-        sample = self.sample
-        by_cluster = np.bincount(sample.cluster, self.means.row_weight * sample.seen_in[:, arm])
-        return float(1 - ((1 - self.analysis.level) / 2) ** (1 / effective_size(by_cluster.astype(np.float64))))
+    @cached_property
+    def _known(self) -> list[Bools]:
+        known = ~np.isnan(self.sample.known_outcome)
+        return [known & ~self.sample.treated, known & self.sample.treated]
+
+    @cached_property
+    def _uniform(self) -> dict[int, Uniform]:
+        sample, uniform = self.sample, {}
+        if (ends := sample.measure.ends) is None:
+            return {}
+        for arm, rows in enumerate(self._known):
+            for end, other_end in (ends, ends[::-1]):
+                if (sample.known_outcome[rows] == end).all():
+                    by_cluster = np.bincount(sample.cluster, self.means.row_weight * rows).astype(np.float64)
+                    uniform[arm] = Uniform(end, other_end, float(effective_size(by_cluster)) if by_cluster.any() else 1)
+        if self.analysis.estimator == "cox" and len(uniform) == 1:  # The model draws on the arm's later events.
+            return {arm: one for arm, one in uniform.items() if not self._ever_had_event(arm)}
+        return uniform
+
+    def _ever_had_event(self, arm: int) -> bool:
+        return bool(self.sample.plain_outcome @ self.sample.seen_in[:, arm])
+
+    def _value(self, contrast: Contrast) -> float | None:
+        values = self.means.values
+        if contrast is HAZARD_RATIO:
+            defined = len(values) == 3 and self._ever_had_event(0) and self._ever_had_event(1)
+        elif contrast is RATIO:
+            defined = values[:2].min() > 0 and all(one.end for one in self._uniform.values())
+        elif contrast.logarithmic:
+            inside = not self._uniform and bool((abs(values[:2] - 0.5) < 0.5).all())
+            defined = inside and (contrast is ODDS_RATIO or len(values) == 3)
+        else:
+            defined = True
+        return float(contrast.of(values)) if defined else None
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes, measure = [], self.sample.measure
         if not self.analysis.has_valid_interval:
             notes.append(
                 f"There is no interval, since {self.analysis.estimator} has no valid standard error with learners. "
@@ -131,21 +122,30 @@ class Summary:
                 f"Over {len(differences)} splits into folds the difference ran from {differences.min():.4g} to "
                 f"{differences.max():.4g} (SD {differences.std(ddof=1):.2g})."
             )
-        if not self.sample.binary:
+        if measure.ends is None:
             return notes
         for arm, name in enumerate(ARMS):
-            outcomes = self.sample.outcome[self.sample.seen_in[:, arm] > 0]
-            if arm in self._uniform:
-                found, lost = (("only events", "odds ratios are"), ("no events", "ratios are"))[not self._uniform[arm]]
+            outcomes = self.sample.known_outcome[self._known[arm]]
+            if arm in self._uniform and measure.name == "risk":
+                found, lost = ("only events", "odds ratios") if self._uniform[arm].end else ("no events", "ratios")
                 notes.append(
-                    f"The {name} arm has {found}, so {lost} undefined. Its risk has an exact interval and no "
+                    f"The {name} arm has {found}, so {lost} are undefined. Its risk has an exact interval and no "
                     "standard error, and the other intervals are analytic ones widened to match."
                 )
-            elif not 0 < self.means.values[arm] < 1:
-                notes.append(f"The {name} risk falls outside 0 to 1, so ratios are undefined. tmle cannot do that.")
-            elif min(outcomes.sum(), len(outcomes) - outcomes.sum()) < _FEW_EVENTS:
+            if is_outside(self.means.values[arm], measure):
+                remedy = "tmle cannot do that" if self.sample.binary else "gformula with a link and cox cannot do that"
+                notes.append(
+                    f"The {name} {measure.noun} falls outside 0 to {max(measure.ends):g}, so it cannot be right and "
+                    f"ratios may be undefined. {remedy}."
+                )
+            elif measure.name == "risk" and 0 < min(outcomes.sum(), len(outcomes) - outcomes.sum()) < _FEW_EVENTS:
                 notes.append(
                     f"In the {name} arm {outcomes.sum():.0f} of {len(outcomes):,} had the event. With so few of one "
                     "kind, intervals are rough."
                 )
         return notes
+
+
+def is_outside(value: float, measure: Measure) -> bool:
+    """Whether an arm's value is impossible by more than rounding."""
+    return measure.ends is not None and abs(value / max(measure.ends) - 0.5) > 0.5 + 1e-9

@@ -17,7 +17,9 @@ def adapt(estimator: Any, *, binary: bool, weighted: bool) -> Learner:
     name = type(estimator).__name__
     classifies = is_classifier(estimator)
     if classifies and not binary:
-        raise PlanError(f"{name} is a classifier, and the outcome is continuous.\nGive a regressor.")
+        raise PlanError(
+            f"{name} is a classifier, and the outcome is continuous or a pseudo-observation.\nGive a regressor."
+        )
     if classifies and not hasattr(estimator, "predict_proba"):
         raise PlanError(f"{name} gives no probabilities.\nGive a classifier that has predict_proba.")
     if weighted and not has_fit_parameter(estimator, "sample_weight"):

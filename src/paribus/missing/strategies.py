@@ -14,7 +14,7 @@ def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
     gaps = {question.treatment: np.isnan(cohort.treated)} | {column.name: column.gaps for column in cohort.confounders}
     no_outcome = np.isnan(cohort.outcome)
     if strategy == "complete_case":
-        gaps[question.outcome] = no_outcome
+        gaps[question.outcome_name] = no_outcome
     incomplete: Bools = np.any(list(gaps.values()), axis=0)
     if incomplete.any():
         how_many = f"{incomplete.sum():,} of {counted(len(incomplete), 'row')}"
@@ -31,8 +31,9 @@ def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
             "if having a gap depends on the outcome itself."
         )
     if unobserved := int(np.sum(no_outcome & ~incomplete)):
+        outcome = listing(map(quote, question.outcome_columns), "or")
         notes.append(
-            f"{quote(question.outcome)} is missing in {counted(unobserved, 'row')}. They stay in the population, "
+            f"{outcome} is missing in {counted(unobserved, 'row')}. They stay in the population, "
             "assuming that outcomes are missing at random given treatment and confounders."
         )
     return ~incomplete

@@ -1,19 +1,17 @@
 """A result as plain text."""
 
-import math
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from paribus.core.records import Estimate
 from paribus.core.wording import counted, listing, printable, quote
 from paribus.estimation.findings import Findings
+from paribus.report.tables import arms_table, curves_table, estimates_table, follow_up_table, learners_table
 from paribus.spec.question import Question
 from paribus.spec.support import SUPPORT
 
 _WIDTH = 100
 _POPULATIONS = {"all": "in everyone", "treated": "in the treated", "control": "in the controls"}
-_NAMES = {"ratio": "risk ratio", "odds_ratio": "odds ratio", "conditional_odds_ratio": "conditional odds ratio"}
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Setting:
 
     question: Question
     arms: tuple[str, str]  # The labels of control and treated.
-    event: str | None
+    events: tuple[str, ...]  # The label of the event, if there is one, and then those of competing events.
     rows: int  # In the user's table.
     seed: int
     notes: list[str]  # Those that hold for every analysis.
@@ -31,13 +29,9 @@ class Setting:
 def describe(setting: Setting) -> str:
     question = setting.question
     control, treated = (f"{printable(question.treatment)} = {printable(label)}" for label in setting.arms)
-    outcome = printable(question.outcome)
-    measure = (
-        f"the mean of {outcome}" if setting.event is None else f"the risk of {outcome} = {printable(setting.event)}"
-    )
-    ratios = "" if setting.event is None else ", and ratios are treated over control"
+    ratios = ", and ratios are treated over control" if setting.events else ""
     sentences = [
-        f"What is the effect of {treated} (treated) against {control} (control) on {measure}?",
+        f"What is the effect of {treated} (treated) against {control} (control) on {_measured(setting)}?",
         f"The difference is treated minus control{ratios}.",
     ]
     if question.confounders:
@@ -46,6 +40,22 @@ def describe(setting: Setting) -> str:
         if column is not None:
             sentences.append(f"{title}: {printable(column)}.")
     return " ".join(sentences)
+
+
+def _measured(setting: Setting) -> str:
+    name, outcome = printable(setting.question.outcome_name), setting.question.time_to_event
+    if not setting.events:
+        return f"the mean of {name}"
+    risk = f"the risk of {name} = {printable(setting.events[0])}"
+    if outcome is None:
+        return risk
+    times = listing(f"{horizon:.10g}" for horizon in sorted(outcome.horizon))
+    if outcome.time is None:
+        by = f"{times} {outcome.unit + ' ' if outcome.unit else ''}after {printable(outcome.entry or '')}"
+    else:
+        by = f"{printable(outcome.time)} = {times}"
+    other = "the time lost to it" if len(setting.events) > 1 else "the restricted mean survival time (RMST)"
+    return f"{risk} by {by}, and on {other} until then"
 
 
 def render(setting: Setting, findings: Mapping[str, Findings]) -> str:
@@ -64,71 +74,26 @@ def render(setting: Setting, findings: Mapping[str, Findings]) -> str:
 
 
 def _analysis(name: str, findings: Findings, setting: Setting) -> list[str]:
-    analysis = findings.analysis
+    evidence = findings.evidence
+    analysis = evidence.analysis
     fitted = {True: ", cross-fitted", "outcome": ", outcome model cross-fitted"}.get(analysis.cross_fit or False, "")
     heading = (
         f"Analysis {quote(name)}: {SUPPORT[analysis.estimator].title}{fitted}, {_POPULATIONS[analysis.population]}\n"
-        f"  {len(findings.rows):,} of {counted(setting.rows, 'row')} used; intervals: {analysis.interval}"
+        f"  {len(evidence.rows.places):,} of {counted(setting.rows, 'row')} used; intervals: {analysis.interval}"
     )
     if analysis.bound:
-        heading += f"; {counted(findings.bounded, 'score')} bounded at {analysis.bound:.3g}"
-    blocks = [heading, _estimates(findings.estimates, analysis.level), _arms(findings)]
-    if findings.learners:
-        blocks.append(_learners(findings))
+        heading += f"; {counted(evidence.bounded, 'score')} bounded at {analysis.bound:.3g}"
+    if analysis.censoring:
+        heading += f"; censoring: {analysis.censoring}"
+    blocks = [heading, estimates_table(findings.estimates, analysis.level), arms_table(evidence)]
+    if outcome := setting.question.time_to_event:
+        at_horizons = [one for one in evidence.follow_up if one.time in outcome.horizon]
+        blocks.append(follow_up_table(at_horizons, len(setting.events) > 1))
+        if outcome.curve:
+            blocks.append(curves_table(findings.curves, analysis.level))
+    if evidence.learners:
+        blocks.append(learners_table(evidence))
     return blocks
-
-
-def _estimates(estimates: Sequence[Estimate], level: float) -> str:
-    def number(value: float | None, places: int) -> str:
-        if value is None:
-            return "-"
-        return f"{value:.{places}f}" if abs(value) < 1e12 and places < 12 else f"{value:.3e}"
-
-    # Three significant digits of the difference's standard error, in every row on that scale.
-    difference = next(row for row in estimates if row.contrast == "difference")
-    scale = difference.se or abs(difference.estimate or 0) / 10 or 1
-    table = [["", "estimate", "SE", f"{level * 100:g}% interval", "p"]]
-    for row in estimates:
-        ratio = row.contrast in _NAMES
-        places = 3 if ratio else max(0, 2 - math.floor(math.log10(scale)))
-        label = _NAMES.get(row.contrast, f"{row.measure} {'difference' if row is difference else 'if ' + row.contrast}")
-        limits = (
-            "-"
-            if row.lower is None and row.upper is None
-            else f"{number(row.lower, places)} to {number(row.upper, places)}"
-        )
-        p_value = "" if row.p_value is None else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-        se = number(row.se, places) + (" (log)" if ratio and row.se else "")
-        table.append([label, number(row.estimate, places), se, limits, p_value])
-    return _table(table)
-
-
-def _arms(findings: Findings) -> str:
-    binary, scored = findings.arms[0].events is not None, findings.score is not None
-    table = [["", "rows", "outcomes", *["events"] * binary, "effective size", *["propensity score"] * scored]]
-    for arm in findings.arms:
-        events = [f"{arm.events:,}"] if binary else []
-        scores = [f"{arm.lowest_score:.3f} to {arm.highest_score:.3f}"] if scored else []
-        table.append([arm.arm, f"{arm.rows:,}", f"{arm.outcomes:,}", *events, f"{arm.effective_size:,.0f}", *scores])
-    return _table(table)
-
-
-def _learners(findings: Findings) -> str:
-    cells = {
-        key: {one.learner: "failed" if one.risk is None else f"{one.weight:.2f} ({one.risk:#.4g})" for one in records}
-        for key, records in findings.learners.items()
-    }
-    names = dict.fromkeys(name for column in cells.values() for name in column)
-    header = ["weight (risk)", *(key.replace("_", " ") for key in cells)]
-    return _table(
-        [header, *([printable(name), *(column.get(name, "") for column in cells.values())] for name in names)]
-    )
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
-    return "\n".join(f"  {line}".rstrip() for line in lines)
 
 
 def _wrap(text: str, first: str = "", rest: str = "") -> str:

@@ -13,12 +13,14 @@ from paribus.spec.support import LEARNERS, MODELS, SUPPORT
 # A formula's right side, or learners: their names and scikit-learn estimators.
 Model = str | Sequence[Any]
 
-Estimator = Literal["tmle", "aipw", "gformula", "iptw", "matching", "ps_regression", "unadjusted", "msm"]
+Estimator = Literal["tmle", "aipw", "gformula", "iptw", "matching", "ps_regression", "unadjusted", "msm", "cox"]
 Targeting = Literal["weights", "covariate"]
 Population = Literal["all", "treated", "control"]
 Algorithm = Literal["optimal", "generalized"]
 Interval = Literal["auto", "guarded", "small_sample", "influence", "bootstrap"]
 Missing = Literal["auto", "weight_outcome", "complete_case"]
+Censoring = Literal["modelled", "by_treatment", "independent"]
+Link = Literal["identity", "logit", "cloglog"]
 
 CHOICES: dict[str, tuple[str, ...]] = {
     "estimator": get_args(Estimator),
@@ -27,6 +29,8 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "algorithm": get_args(Algorithm),
     "interval": get_args(Interval),
     "missing": get_args(Missing),
+    "censoring": get_args(Censoring),
+    "link": get_args(Link),
 }
 _OR_FORMULA = ' To name columns, give a formula such as "age + sex".'
 
@@ -68,6 +72,14 @@ class Analysis(Checked):
     """The confidence level, as a fraction."""
     missing: Missing = "auto"
     """What is done about gaps."""
+    censoring: Censoring | None = None
+    """What censoring may depend on: treatment and confounders, treatment alone, or nothing."""
+    censoring_model: str | None = None
+    """A formula's right side, for the Cox model of censoring, which has a baseline for each arm."""
+    censoring_bound: Annotated[float, Field(ge=0, le=0.5)] | None = None
+    """The floor on a row's chance of staying uncensored, as a share of an average row's; 0 for none."""
+    link: Link | None = None
+    """The link of gformula's regression of pseudo-observations."""
 
     @field_validator(*CHOICES, mode="before")
     @classmethod
@@ -108,6 +120,10 @@ class Analysis(Checked):
     def uses_folds(self) -> bool:
         return bool(self.cross_fit) or not all(isinstance(model, str) for model in self.models.values())
 
+    @property
+    def censoring_rule(self) -> Censoring:
+        return self.censoring or ("by_treatment" if self.estimator == "unadjusted" else "modelled")
+
     def uses(self, key: str) -> bool:
         if key == "treatment_model" and self.trim:
             return True
@@ -128,6 +144,14 @@ class Analysis(Checked):
             raise PlanError(
                 'observation_model is not used with missing = "complete_case".\n'
                 'Remove it, or set missing = "weight_outcome".'
+            )
+        for key in ("censoring_model", "censoring_bound"):
+            if getattr(self, key) is not None and self.censoring_rule != "modelled":
+                raise PlanError(f'{key} is used only when censoring is modelled.\nSet censoring = "modelled".')
+        if not isinstance(self.outcome_model, str | None) and (self.link or self.estimator == "cox"):
+            raise PlanError(
+                f"{'link' if self.link else 'cox'} needs a formula for outcome_model, and not learners.\n"
+                "Give a formula, or use tmle with the learners."
             )
         if self.cross_fit is False and (self.folds or self.repeats):
             needed = MODELS[:2] if self.missing == "complete_case" else MODELS[:3]

@@ -39,7 +39,8 @@ class Plan(Checked):
 
         def plain(value: Any) -> Any:
             if isinstance(value, Checked):
-                value = {key: item for key, item in value if item not in (None, (), {})}
+                defaults = {key: field.default for key, field in type(value).model_fields.items()}
+                value = {key: item for key, item in value if item not in (None, (), {}) or item != defaults[key]}
             if isinstance(value, Mapping):
                 return {key: plain(item) for key, item in value.items()}
             if isinstance(value, tuple | list):

@@ -1,37 +1,21 @@
 """The causal question: which columns play which part."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Self
+from collections.abc import Mapping
+from typing import Any, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import field_validator, model_validator
 
 from paribus.core.errors import PlanError
 from paribus.core.wording import quote, suggestion
 from paribus.spec.checked import Checked
-
-
-def _plain(value: Any) -> Any:
-    """NumPy and pandas values as the Python values that they hold."""
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _as_tuple(value: Any) -> Any:
-    value = _plain(value)
-    if isinstance(value, str | int | float):
-        return (value,)
-    return (
-        tuple(sorted(value, key=str)) if isinstance(value, set) else tuple(value) if isinstance(value, list) else value
-    )
-
-
-Level = Annotated[bool | int | float | str, BeforeValidator(_plain)]
-Names = Annotated[Sequence[str], BeforeValidator(_as_tuple)]
+from paribus.spec.time_to_event import TimeToEvent
+from paribus.spec.values import Level, Levels, Names
 
 
 class Question(Checked):
-    outcome: str
-    """The column of the outcome, continuous or binary."""
+    outcome: str | TimeToEvent
+    """The column of the outcome, continuous or binary; or a time to an event."""
     treatment: str
     """The column of the treatment."""
     confounders: Names = ()
@@ -48,12 +32,29 @@ class Question(Checked):
     """The column of sampling weights."""
     cluster: str | None = None
     """The column that groups rows which are not independent."""
-    missing_codes: Mapping[str, Annotated[Sequence[Level], BeforeValidator(_as_tuple)]] = {}
+    missing_codes: Mapping[str, Levels] = {}
     """For each column, the values that stand for a gap."""
+
+    @field_validator("outcome", mode="before")
+    @classmethod
+    def _table_is_time_to_event(cls, value: Any) -> Any:
+        return TimeToEvent(**value) if isinstance(value, Mapping) else value
+
+    @property
+    def time_to_event(self) -> TimeToEvent | None:
+        return None if isinstance(self.outcome, str) else self.outcome
+
+    @property
+    def outcome_columns(self) -> list[str]:
+        return [self.outcome] if isinstance(self.outcome, str) else self.outcome.columns
+
+    @property
+    def outcome_name(self) -> str:
+        return self.outcome_columns[-1]
 
     @property
     def columns(self) -> list[str]:
-        named = [self.outcome, self.treatment, *self.confounders, self.weights, self.cluster]
+        named = [*self.outcome_columns, self.treatment, *self.confounders, self.weights, self.cluster]
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property
@@ -63,9 +64,14 @@ class Question(Checked):
 
     @model_validator(mode="after")
     def _each_column_has_one_part(self) -> Self:
-        if self.outcome == self.treatment:
-            raise PlanError(f"{quote(self.outcome)} is both the outcome and the treatment.\nName two columns.")
-        for part, name in (("outcome", self.outcome), ("treatment", self.treatment)):
+        if self.treatment in self.outcome_columns:
+            raise PlanError(f"{quote(self.treatment)} is both the outcome and the treatment.\nName two columns.")
+        if self.time_to_event and self.event_level is not None:
+            raise PlanError("event_level is for a binary outcome.\nFor a time to an event, name cause and censored.")
+        # When follow-up began is known beforehand, so it may be adjusted for.
+        entry = self.time_to_event and self.time_to_event.entry
+        outcomes = [("outcome", name) for name in self.outcome_columns if name != entry]
+        for part, name in (*outcomes, ("treatment", self.treatment)):
             if name in self.confounders:
                 raise PlanError(f"The {part} {quote(name)} is among the confounders.\nTake it out of confounders.")
             if name in (self.weights, self.cluster):

@@ -17,7 +17,8 @@ LEARNERS = (
 )
 DEFAULT_LIBRARY = ("mean", "bayes_glm", "gam_interaction", "mars")
 
-MODELS = ("outcome_model", "treatment_model", "observation_model", "msm_model")
+MODELS = ("outcome_model", "treatment_model", "observation_model", "msm_model", "censoring_model")
+TIME_TO_EVENT_KEYS = ("censoring", "censoring_model", "censoring_bound", "link")
 
 
 @dataclass(frozen=True)
@@ -28,18 +29,20 @@ class Support:
     refuses: tuple[str, ...] = ()  # Keys of the question.
 
 
-_WEIGHTED = ("treatment_model", "observation_model", "population")
+_CENSORED = ("censoring", "censoring_model", "censoring_bound")
+_WEIGHTED = ("treatment_model", "observation_model", "population", *_CENSORED)
 _DOUBLY_ROBUST = (*_WEIGHTED, "outcome_model", "bound", "cross_fit", "folds", "repeats")
 
 SUPPORT = {
     "tmle": Support("targeted maximum likelihood", (*_DOUBLY_ROBUST, "targeting"), doubly_robust=True),
     "aipw": Support("augmented inverse probability weighting", _DOUBLY_ROBUST, doubly_robust=True),
-    "gformula": Support("the g-formula", ("outcome_model", "population")),
+    "gformula": Support("the g-formula", ("outcome_model", "population", "link", *_CENSORED)),
     "iptw": Support("inverse probability of treatment weighting", (*_WEIGHTED, "bound")),
     "matching": Support("full matching", (*_WEIGHTED, "algorithm"), refuses=("weights", "cluster")),
     "ps_regression": Support("regression on the propensity score", _WEIGHTED),
     "msm": Support("a marginal structural model", (*_WEIGHTED, "msm_model", "bound")),
-    "unadjusted": Support("the arms as they are, unadjusted", ("observation_model",)),
+    "unadjusted": Support("the arms as they are, unadjusted", ("observation_model", *_CENSORED)),
+    "cox": Support("the g-formula on a Cox model", ("outcome_model", "population")),
 }
 
 WHY_REFUSED = {

@@ -1,0 +1,174 @@
+"""When and how each row's follow-up ended. Which level is the event is never guessed."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.errors import DataError
+from paribus.core.limits import MOST_CAUSES
+from paribus.core.wording import counted, listing, quote
+from paribus.data.codes import as_code, likely_codes, suspected_codes, without_codes
+from paribus.data.column import Column, locate
+from paribus.data.dates import days_between
+from paribus.data.numbers import GAPS, as_number, as_text
+from paribus.data.roles import named_level
+from paribus.data.series import read_column
+from paribus.spec.time_to_event import TimeToEvent
+
+_DAYS_IN = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
+_MEANS_NO_EVENT = re.compile(r"cnsr|(?<![a-z])[rl]?cens|censor|alive|surviv(ed|or)|(event|disease).?free|no.?event")
+_LARGEST_NUMBER = 100_000  # Past this, whole numbers may be dates with their digits run together.
+
+
+class Endings(NamedTuple):
+    time: Floats  # NaN if it or the status is missing.
+    status: Ints  # -1 for such a gap, 0 for censored, 1 for the cause of interest, and from 2 for competing causes.
+    causes: tuple[str, ...]  # The label of each status from 1.
+
+
+def read_endings(
+    series: Callable[[str], "pd.Series[Any]"],
+    outcome: TimeToEvent,
+    codes: Mapping[str, Sequence[object]],
+    kept: Bools,
+    notes: list[str],
+) -> Endings:
+    """`kept` picks the rows to use. The others need not make sense."""
+    index = series(outcome.event).index
+    time = _follow_up_time(series, outcome, codes, notes)
+    if (negative := kept & (time.values < 0)).any():
+        row = int(np.argmax(negative))
+        found = f"Column {quote(time.name)} has the negative time {time.values[row]:g}"
+        if outcome.time is None:
+            found = f"{quote(outcome.exit)} is before {quote(outcome.entry)}"
+        raise DataError(f"{found} in {locate(index, row)}.\nCorrect it, or name it in missing_codes if it is a gap.")
+    time = time.take(kept)
+    event = read_column(series(outcome.event), outcome.event, "labels", codes.get(outcome.event, ()), notes).take(kept)
+    status, causes = _read_status(event, outcome, notes)
+    if time.gaps.any():
+        _check_missing_times(time, event, status, notes)
+    missing = time.gaps | event.gaps
+    return Endings(np.where(missing, np.nan, time.values), np.where(missing, -1, status), causes)
+
+
+def _follow_up_time(
+    series: Callable[[str], "pd.Series[Any]"],
+    outcome: TimeToEvent,
+    codes: Mapping[str, Sequence[object]],
+    notes: list[str],
+) -> Column:
+    def numbers(name: str) -> Column:
+        column = read_column(series(name), name, "measurements", codes.get(name, ()), notes)
+        if column.labels is not None:
+            raise DataError(f"Column {quote(name)} holds no times: it has {column.describe_levels()}.\nName another.")
+        notes.extend(suspected_codes(column))
+        return column
+
+    if outcome.time is not None:
+        return numbers(outcome.time)
+    assert outcome.entry is not None
+    assert outcome.exit is not None
+    names = (outcome.entry, outcome.exit)
+    entry, exit = (without_codes(series(name), name, codes.get(name, ()), []).rename(name) for name in names)
+    if _holds_plain_numbers(entry) and _holds_plain_numbers(exit):
+        if outcome.unit or outcome.date_order:
+            raise DataError(
+                f"{quote(names[0])} and {quote(names[1])} hold numbers and not dates.\n"
+                "Remove unit and date_order, and give horizon in the unit of those numbers."
+            )
+        time, unit = numbers(names[1]).values - numbers(names[0]).values, "their own unit"
+    else:
+        for name in names:
+            without_codes(series(name), name, codes.get(name, ()), notes)
+        unit = outcome.unit or "days"
+        time = days_between(entry, exit, outcome.date_order) / _DAYS_IN[unit]
+    if np.isnan(time).all():
+        raise DataError(f"No row has both {quote(names[0])} and {quote(names[1])}.\nCheck the two columns.")
+    notes.append(
+        f"Follow-up and the horizon are counted from {quote(names[0])}, in {unit}. The median time to "
+        f"{quote(names[1])} is {np.nanmedian(time):.5g}."
+    )
+    return Column(outcome.exit, time)
+
+
+def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:
+    if series.dtype.kind in "iuf":
+        return not series.abs().gt(_LARGEST_NUMBER).any()
+    texts = (text for text in map(as_text, series.dropna()) if text not in GAPS)
+    return all((number := as_number(text)) is not None and abs(number) <= _LARGEST_NUMBER for text in texts)
+
+
+def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tuple[Ints, tuple[str, ...]]:
+    levels, _ = column.counts
+    name, found = quote(column.name), f"{counted(len(levels), 'level')}: {column.describe_levels() or 'none'}"
+    if len(levels) < 2 and column.gaps.any():
+        raise DataError(
+            f"The event column {name} has {counted(int(column.gaps.sum()), 'gap')} and {found}.\n"
+            "If an empty cell means that there was no event, fill it in."
+        )
+    if len(levels) > MOST_CAUSES:
+        raise DataError(f"The event column {name} has {found}.\nGroup them into at most {MOST_CAUSES}.")
+    cause, censored = _named_levels(column, outcome, levels, found)
+    if both := set(cause) & set(censored):
+        raise DataError(f"cause and censored both name {quote(column.label(both.pop()))}.\nName different levels.")
+    competing = [level for level in levels.tolist() if level not in (*cause, *censored)]
+    if column.labels is None and (codes := [code for code in likely_codes(levels) if code in competing]):
+        notes.append(
+            f"In {name}, {listing(map(as_code, codes))} was taken as a competing event. If it stands for a gap, name "
+            "it in missing_codes."
+        )
+    numbers = dict.fromkeys(cause, 1) | {level: place + 2 for place, level in enumerate(competing)}
+    status = np.zeros(len(column.values), np.int64)
+    for level, number in numbers.items():
+        status += number * (column.values == level)
+    labels = (" or ".join(map(column.label, cause)), *map(column.label, competing))
+    if competing:
+        ends = listing(map(quote, labels[1:]))
+        uncensored = "" if np.isin(levels, censored).any() else " No row is censored."
+        notes.append(
+            f"In {name}, {ends} is taken as a competing event, which rules out {quote(labels[0])}.{uncensored}"
+        )
+    return status, labels
+
+
+def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: str) -> tuple[list[float], list[float]]:
+    cause = [named_level(column, "cause", level) for level in outcome.cause or ()]
+    # Data need not have any censoring, but a misspelt level would turn it all into a competing event.
+    censored = [
+        0 if not column.is_text and column.value_of(level) == 0 else named_level(column, "censored", level)
+        for level in outcome.censored or ()
+        if len(levels) > 1
+    ]
+    if cause and outcome.censored is not None:
+        return cause, censored
+    reversed_name = _MEANS_NO_EVENT.search(column.name.lower())
+    if (
+        not column.is_text
+        and set(levels.tolist()) <= {0, 1}
+        and not reversed_name
+        and {*cause, 1} == {1} != {*censored}
+    ):
+        return [1], [0]
+    why = "Its name suggests that 1 may mean no event" if reversed_name else "Which one is the event cannot be told"
+    raise DataError(
+        f"The event column {quote(column.name)} has {found}. {why}.\n"
+        "Name both cause (the event of interest) and censored in the outcome, or pass --cause and --censored. "
+        "Any other level is a competing event."
+    )
+
+
+def _check_missing_times(time: Column, event: Column, status: Ints, notes: list[str]) -> None:
+    """A time that is written down only for the events is a common layout, and far from missing at random."""
+    groups = {"with an event": status > 0, "with no event": (status == 0) & ~event.gaps}
+    shares = {name: float(time.gaps[rows].mean()) for name, rows in groups.items() if rows.any()}
+    found = f"{quote(time.name)} is missing in " + listing(
+        f"{share:.0%} of rows {name}" for name, share in shares.items()
+    )
+    if len(shares) == 2 and max(shares.values()) > 0.5 > 5 * min(shares.values()):
+        raise DataError(f"{found}.\nEvery row needs the time of its event, or the time at which it was last seen.")
+    if len(shares) == 2:
+        notes.append(f"{found}. If that depends on the event itself, the risks are biased.")

@@ -1,0 +1,135 @@
+"""What the pipeline does for a time to an event: its checks, its fits, and its account of follow-up."""
+
+import numpy as np
+
+from paribus.core.errors import DataError
+from paribus.core.records import FollowUpSummary
+from paribus.core.wording import counted, listing
+from paribus.estimation.nuisance import Fitter
+from paribus.estimation.task import Task
+from paribus.estimators.sample import ARMS
+from paribus.spec.analysis import Analysis
+from paribus.survival.cause_specific import CauseSpecific
+from paribus.survival.follow_up import CAUSE, FollowUp
+from paribus.survival.pseudo import PseudoObservations, chance_uncensored
+
+_RARELY_FOLLOWED = 0.05  # A chance of staying uncensored, and the share of rows that may fall below it.
+_FEW_AT_RISK = 10
+_EVENTS_PER_TERM = 5
+
+_ASSUMPTIONS = {
+    "modelled": "independent of the event given the arm and the terms of censoring_model",
+    "by_treatment": "independent of the event and of the confounders within each arm",
+    "independent": "independent of the event, the treatment and the confounders",
+    None: "independent of the event given the terms of outcome_model, and hazards to be proportional",
+}
+
+
+def _follow_up(task: Task) -> FollowUp:
+    assert task.sample.follow_up is not None
+    return task.sample.follow_up
+
+
+def horizons_of(task: Task) -> list[float]:
+    return sorted({measure.time for measure in task.measures if measure.time is not None})
+
+
+def check_follow_up(task: Task) -> None:
+    follow_up, horizon, arm = _follow_up(task), horizons_of(task)[-1], task.sample.arm
+    if not all(follow_up.outlasts(horizon, arm == place) for place in (0, 1)):
+        ends = ((name, *follow_up.last_seen(arm == place)) for place, name in enumerate(ARMS))
+        seen = (f"{time:.10g} in the {name} arm ({'censored' if lost else 'an event'})" for name, time, lost in ends)
+        raise DataError(
+            f"The horizon {horizon:.10g} is past the last follow-up, which is at {listing(seen)}.\n"
+            "Nothing is known of an arm after its last censoring. Choose an earlier horizon, in the unit of follow-up."
+        )
+
+
+def refuse_horizon_before_any_event(task: Task) -> None:
+    follow_up, horizon = _follow_up(task), horizons_of(task)[-1]
+    if not (follow_up.events_by(horizon) == CAUSE).any():
+        times = follow_up.time[follow_up.status == CAUSE]
+        first = f"; the first is at {times.min():.10g}" if times.size else ""
+        raise DataError(
+            f"No row has the event by the horizon {horizon:.10g}{first}.\n"
+            "Check the event's level, and that the horizon is in the unit of follow-up."
+        )
+
+
+def hazards_of(task: Task, analysis: Analysis, fitter: Fitter) -> CauseSpecific:
+    def fit() -> CauseSpecific:
+        return CauseSpecific.fit(_follow_up(task), task.designs["outcome_model"], task.sample.arm, task.sample.weight)
+
+    return fitter.remember(("hazards", analysis.outcome_model), task, analysis, fit)
+
+
+def pseudo_observations_of(task: Task, analysis: Analysis, horizon: float, fitter: Fitter) -> PseudoObservations:
+    sample, follow_up = task.sample, _follow_up(task)
+    # Censoring that is independent of everything is so within each arm too, and Kaplan-Meier is by arm.
+    pooled = analysis.censoring == "independent" and analysis.estimator != "unadjusted"
+
+    def compute() -> PseudoObservations:
+        if analysis.censoring is None:  # The Cox model needs none.
+            return PseudoObservations(follow_up.risk_and_time_lost(horizon))
+        if analysis.censoring != "modelled":
+            return PseudoObservations.by_jackknife(follow_up, horizon, sample.weight, None if pooled else sample.arm)
+        design, bound = task.designs["censoring_model"], analysis.censoring_bound or 0
+        return PseudoObservations.by_model(follow_up, horizon, sample.weight, sample.arm, design, bound)
+
+    identity = (horizon, analysis.censoring, pooled, analysis.censoring_model, analysis.censoring_bound)
+    return fitter.remember(identity, task, analysis, compute)
+
+
+def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> list[FollowUpSummary]:
+    sample, follow_up, summaries = task.sample, _follow_up(task), []
+    for horizon in horizons_of(task):
+        model = pseudo_observations_of(task, analysis, horizon, fitter).model
+        chance = (
+            chance_uncensored(follow_up, horizon, sample.weight, sample.arm)
+            if model is None
+            else model.chance_uncensored
+        )
+        events, censored = follow_up.events_by(horizon), follow_up.censored_before(horizon)
+        states = np.array([events == CAUSE, events > CAUSE, censored, ~follow_up.ends_before(horizon)])
+        for arm in (1, 0):
+            rows = sample.seen_in[:, arm] > 0
+            happened, competing, lost, at_risk = np.count_nonzero(states & rows, axis=1).tolist()
+            summaries.append(
+                FollowUpSummary(horizon, ARMS[arm], happened, competing, lost, at_risk, float(chance[rows].min()))
+            )
+
+    # The rest is about the last horizon.
+    notes += _assumption_notes(analysis, summaries[-2:])
+    if (rare := float(sample.population_share @ (chance < _RARELY_FOLLOWED))) > _RARELY_FOLLOWED:
+        notes.append(
+            f"{rare:.0%} of the population had under a {_RARELY_FOLLOWED:.0%} chance of staying uncensored until "
+            f"{horizon:g}. The estimate may be biased and its interval too short; consider an earlier horizon."
+        )
+    if model is not None and model.bounded:
+        notes.append(
+            f"{counted(model.bounded, 'row')} had the chance of staying uncensored raised to "
+            f"{analysis.censoring_bound:.3g} times an average row's, which trades variance for bias."
+        )
+    if analysis.estimator == "cox":
+        ever, terms = int(np.sum(follow_up.status == CAUSE)), task.designs["outcome_model"].shape[2] - 1
+        if ever < _EVENTS_PER_TERM * terms:
+            notes.append(f"The Cox model has {counted(terms, 'term')} for {counted(ever, 'event')}: it is unreliable.")
+    return summaries
+
+
+def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[str]:
+    horizon = arms[0].time
+    if analysis.censoring and not any(arm.censored for arm in arms):
+        return [f"Nobody was censored before {horizon:g}, so each row's chance of staying uncensored is 1."]
+    lowest = min(arm.lowest_uncensored for arm in arms)
+    rule = f" ({analysis.censoring})" if analysis.censoring else ""
+    notes = [
+        f"Censoring is assumed to be {_ASSUMPTIONS[analysis.censoring]}{rule}. The smallest probability of staying "
+        f"uncensored until {horizon:g} is {lowest:.3g}."
+    ]
+    return notes + [
+        f"Only {counted(arm.at_risk, 'row')} of the {arm.arm} arm are still followed at {horizon:g}, so the estimate "
+        "is unstable; consider an earlier horizon."
+        for arm in arms
+        if arm.censored and arm.at_risk < _FEW_AT_RISK
+    ]

@@ -1,0 +1,29 @@
+"""The g-formula on a Cox model, or on one for each competing cause (Benichou and Gail 1990; Chen and Tsiatis 2001)."""
+
+import numpy as np
+
+from paribus.estimators.fits import NuisanceFits, single_shift
+from paribus.estimators.sample import ArmMeans, Sample
+from paribus.estimators.standardisation import same_effect_notes, standardise
+from paribus.spec.analysis import Analysis
+
+
+def cox(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
+    """Average each row's predicted curve under each arm. Add the log hazard ratio, if the model has just one."""
+    hazards, measure = fits.hazards, sample.measure
+    assert hazards is not None
+    assert measure.time is not None
+    predicted = hazards.predict(measure.time, sample.population_share)
+    values, influence = standardise(sample, measure.pick(predicted.values))
+    influence += measure.sign * predicted.influence[measure.place]
+
+    model, notes = hazards.fits[0], same_effect_notes(sample, hazards.design, "hazard ratio")
+    if (shift := single_shift(hazards.design)) is None:
+        notes.append("There is no single hazard ratio, since outcome_model lets it vary with other terms.")
+    else:
+        values = np.append(values, shift @ model.coefficients)
+        influence = np.column_stack([influence, model.influence_of_coefficients(shift[:, None])])
+    if any(fit.is_unbounded for fit in hazards.fits):
+        notes.append("A coefficient of a Cox model is unbounded, as when a group has no events of some cause.")
+    terms = 1 + len(model.coefficients)
+    return ArmMeans(values, influence, sample.weight * sample.observed, 0 * influence, terms=terms, notes=notes)

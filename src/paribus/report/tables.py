@@ -1,0 +1,96 @@
+"""The tables of one analysis, as plain text."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from paribus.core.records import CurvePoint, Estimate, FollowUpSummary, Measure
+from paribus.core.wording import printable
+from paribus.estimation.evidence import Evidence
+
+
+def _number(value: float | None, places: int) -> str:
+    if value is None:
+        return "-"
+    return f"{value:.{places}f}" if abs(value) < 1e12 and places < 12 else f"{value:.3e}"
+
+
+def _limits(lower: float | None, upper: float | None, places: int) -> str:
+    return "-" if lower is None and upper is None else f"{_number(lower, places)} to {_number(upper, places)}"
+
+
+def _places(difference: Estimate | CurvePoint) -> int:
+    """Enough for three significant digits of the difference's standard error."""
+    scale = difference.se or abs(difference.estimate or 0) / 10 or 1
+    return max(0, 2 - math.floor(math.log10(scale)))
+
+
+def estimates_table(estimates: Sequence[Estimate], level: float) -> str:
+    table = [["", "estimate", "SE", f"{level * 100:g}% interval", "p"]]
+    for measure, group in itertools.groupby(estimates, lambda row: Measure(row.measure, row.time)):
+        rows = list(group)
+        if measure.time is not None and measure.name == "risk":
+            table.append([f"By {measure.time:.10g}:", "", "", "", ""])
+        for row in rows:
+            ratio = row.contrast.endswith("ratio")
+            places = 3 if ratio else _places(next(one for one in rows if one.contrast == "difference"))
+            if row.contrast.endswith("_ratio"):
+                label = row.contrast.replace("_", " ")
+            else:
+                label = f"{measure.noun} {'if ' * (row.contrast in ('treated', 'control'))}{row.contrast}"
+            p_value = "" if row.p_value is None else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
+            se = _number(row.se, places) + (" (log)" if ratio and row.se else "")
+            limits = _limits(row.lower, row.upper, places)
+            table.append(
+                ["  " * (measure.time is not None) + label, _number(row.estimate, places), se, limits, p_value]
+            )
+    return _table(table)
+
+
+def curves_table(points: Sequence[CurvePoint], level: float) -> str:
+    size = len(points) // 3
+    places = _places(points[-1])
+    table = [["time", "at risk", "risk if treated", "if control", "difference", f"{level * 100:g}% band for all times"]]
+    for treated, control, difference in zip(points[:size], points[size : 2 * size], points[2 * size :], strict=True):
+        risks = (_number(point.estimate, places) for point in (treated, control, difference))
+        band = _limits(difference.band_lower, difference.band_upper, places)
+        table.append([f"{treated.time:.6g}", f"{treated.at_risk:,} / {control.at_risk:,}", *risks, band])
+    return _table(table)
+
+
+def arms_table(evidence: Evidence) -> str:
+    binary = evidence.arms[0].events is not None and not evidence.follow_up
+    scored = evidence.rows.score is not None
+    table = [["", "rows", "outcomes", *["events"] * binary, "effective size", *["propensity score"] * scored]]
+    for arm in evidence.arms:
+        events = [f"{arm.events:,}"] if binary else []
+        scores = [f"{arm.lowest_score:.3f} to {arm.highest_score:.3f}"] if scored else []
+        table.append([arm.arm, f"{arm.rows:,}", f"{arm.outcomes:,}", *events, f"{arm.effective_size:,.0f}", *scores])
+    return _table(table)
+
+
+def follow_up_table(summaries: Sequence[FollowUpSummary], competing: bool) -> str:
+    table = [["", "events", *["competing"] * competing, "censored", "at risk", "least chance uncensored"]]
+    for one in summaries:
+        counts = (f"{count:,}" for count in (one.events, *[one.competing] * competing, one.censored, one.at_risk))
+        table.append([f"{one.arm} by {one.time:.10g}", *counts, f"{one.lowest_uncensored:.3f}"])
+    return _table(table)
+
+
+def learners_table(evidence: Evidence) -> str:
+    """With several horizons, the outcome's models are those of the last."""
+    cells = {
+        key.replace("_", " ") if measure is None else f"{measure.noun} model": {
+            one.learner: "failed" if one.risk is None else f"{one.weight:.2f} ({one.risk:#.4g})" for one in records
+        }
+        for (key, measure), records in evidence.learners.items()
+    }
+    names = dict.fromkeys(name for column in cells.values() for name in column)
+    rows = ([printable(name), *(column.get(name, "") for column in cells.values())] for name in names)
+    return _table([["weight (risk)", *cells], *rows])
+
+
+def _table(rows: list[list[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
+    return "\n".join(f"  {line}".rstrip() for line in lines)

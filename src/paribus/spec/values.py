@@ -1,0 +1,25 @@
+"""Levels and lists, as users may give them."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+
+def plain(value: Any) -> Any:
+    """NumPy and pandas values as the Python values that they hold."""
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def as_tuple(value: Any) -> Any:
+    value = plain(value)
+    if isinstance(value, str | int | float):
+        return (value,)
+    if isinstance(value, set):
+        return tuple(sorted(value, key=str))
+    return tuple(value) if isinstance(value, list | range) else value
+
+
+Level = Annotated[bool | int | float | str, BeforeValidator(plain)]
+Levels = Annotated[Sequence[Level], BeforeValidator(as_tuple)]
+Names = Annotated[Sequence[str], BeforeValidator(as_tuple)]

@@ -1,0 +1,1 @@
+"""Censored follow-up: risk sets, pseudo-observations, Cox models and censoring weights."""

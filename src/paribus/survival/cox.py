@@ -1,0 +1,222 @@
+"""Cox's proportional hazards model, with Efron's (1977) rule for ties and a baseline for each stratum.
+
+A row's `mass` is its weight times its number of draws, and its `count` is the number of people that it is.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from paribus.core.arrays import Floats, sum_by
+from paribus.core.compiled import kernel
+from paribus.core.errors import FitError
+from paribus.learners.newton import cholesky, gram, solve
+from paribus.survival.follow_up import Steps, from_each_step, up_to_each_step
+
+_MOST_STEPS = 100
+_LARGEST_LOG = 300.0  # Squares of relative hazards must not overflow.
+
+# The columns of `efron_sums`. Tied failures leave the risk set bit by bit. Each of these sums, over those bits,
+# the failed mass over the risk set or its square, times a power of the share that has left.
+HAZARD, _HAZARD_LEFT, _SQUARE, _SQUARE_LEFT, _SQUARE_LEFT_TWICE, _FAILED = range(6)
+
+
+@kernel
+def relative_hazards(design: Floats, coefficients: Floats) -> Floats:
+    relative = np.empty(len(design))
+    for row in range(len(design)):
+        linear = 0.0
+        for term in range(len(coefficients)):
+            linear += design[row, term] * coefficients[term]
+        relative[row] = math.exp(min(max(linear, -_LARGEST_LOG), _LARGEST_LOG))
+    return relative
+
+
+@kernel
+def efron_sums(steps: Steps, kind: int, mass: Floats, count: Floats, relative: Floats) -> tuple[Floats, float]:
+    """The sums at each step, and the log partial likelihood."""
+    sums, totals = np.zeros((len(steps.time), 6)), np.zeros((len(steps.time), 3))
+    likelihood = 0.0
+    for row in range(len(mass)):
+        step = steps.of_row[row]
+        totals[step, 0] += mass[row] * relative[row]
+        if steps.failure[row] == kind and mass[row] > 0:
+            totals[step, 1] += mass[row] * relative[row]
+            totals[step, 2] += count[row]
+            sums[step, _FAILED] += mass[row]
+            likelihood += mass[row] * math.log(relative[row])
+    for stratum in range(len(steps.bounds) - 1):
+        at_risk = 0.0
+        for step in range(steps.bounds[stratum + 1] - 1, steps.bounds[stratum], -1):
+            at_risk += totals[step, 0]
+            tied = math.ceil(totals[step, 2] - 1e-6)
+            for gone in range(tied):
+                left, bit = gone / tied, sums[step, _FAILED] / tied
+                inverse = 1 / (at_risk - left * totals[step, 1])
+                likelihood += bit * math.log(inverse)
+                sums[step, HAZARD] += bit * inverse
+                sums[step, _HAZARD_LEFT] += bit * inverse * left
+                sums[step, _SQUARE] += bit * inverse**2
+                sums[step, _SQUARE_LEFT] += bit * inverse**2 * left
+                sums[step, _SQUARE_LEFT_TWICE] += bit * (inverse * left) ** 2
+    return sums, likelihood
+
+
+@kernel
+def _slopes(
+    design: Floats, steps: Steps, kind: int, mass: Floats, relative: Floats, sums: Floats
+) -> tuple[Floats, Floats]:
+    """The score and the information."""
+    rows, terms = design.shape
+    size = len(steps.time)
+    cumulative = np.zeros(size)
+    for stratum in range(len(steps.bounds) - 1):
+        for step in range(steps.bounds[stratum] + 1, steps.bounds[stratum + 1]):
+            cumulative[step] = cumulative[step - 1] + sums[step, HAZARD]
+    score, expected = np.zeros(terms), np.empty(rows)
+    totals = np.zeros((2 * size, terms))  # Of each step's risk set, and then of each step's failures.
+    for row in range(rows):
+        step, failed, pull = steps.of_row[row], steps.failure[row] == kind, mass[row] * relative[row]
+        expected[row] = pull * (cumulative[step] - failed * sums[step, _HAZARD_LEFT])
+        for term in range(terms):
+            score[term] += (failed * mass[row] - expected[row]) * design[row, term]
+            totals[step, term] += pull * design[row, term]
+            totals[size + step, term] += failed * pull * design[row, term]
+    for stratum in range(len(steps.bounds) - 1):
+        for step in range(steps.bounds[stratum + 1] - 2, steps.bounds[stratum], -1):
+            for term in range(terms):
+                totals[step, term] += totals[step + 1, term]
+    # Completing the square leaves two weighted outer products for each step.
+    weight = np.zeros(2 * size)
+    for step in range(size):
+        if sums[step, _SQUARE] > 0:
+            left = sums[step, _SQUARE_LEFT] / sums[step, _SQUARE]
+            weight[step] = sums[step, _SQUARE]
+            weight[size + step] = sums[step, _SQUARE_LEFT_TWICE] - left * sums[step, _SQUARE_LEFT]
+            for term in range(terms):
+                totals[step, term] -= left * totals[size + step, term]
+    information, of_means = gram(design, expected), gram(totals, weight)
+    for term in range(terms):
+        for other in range(terms):
+            information[term, other] -= of_means[term, other]
+    return score, information
+
+
+@kernel
+def maximise(
+    design: Floats, steps: Steps, kind: int, mass: Floats, count: Floats, ridge: float, start: Floats
+) -> Floats:
+    """The coefficients, by Newton's method with step halving. They are NaN if it does not converge."""
+    terms = len(start)
+    best, trial, move = start.copy(), start.copy(), np.zeros(terms)
+    highest, length = -np.inf, 1.0
+    for _ in range(_MOST_STEPS if terms else 0):
+        relative = relative_hazards(design, trial)
+        sums, likelihood = efron_sums(steps, kind, mass, count, relative)
+        for term in range(terms):
+            likelihood -= ridge * trial[term] ** 2 / 2
+        gain = np.inf
+        if likelihood >= highest - 1e-13 * abs(highest):
+            score, information = _slopes(design, steps, kind, mass, relative, sums)
+            for term in range(terms):
+                best[term] = trial[term]
+                score[term] -= ridge * trial[term]
+                information[term, term] += ridge
+            move, highest, length, gain = solve(cholesky(information), score), likelihood, 1.0, 0.0
+            for term in range(terms):
+                gain += move[term] * score[term]
+        else:
+            length /= 2
+        for term in range(terms):
+            trial[term] = best[term] + length * move[term]
+        if gain <= 1e-11 * (1 + abs(highest)):
+            return trial
+    return np.full(terms, np.nan)
+
+
+@dataclass(frozen=True)
+class CoxFit:
+    design: Floats
+    steps: Steps
+    kind: int
+    mass: Floats
+    count: Floats
+    ridge: float
+    coefficients: Floats
+
+    @classmethod
+    def of(cls, design: Floats, steps: Steps, kind: int, mass: Floats, count: Floats, ridge: float) -> "CoxFit":
+        coefficients = maximise(design, steps, kind, mass, count, ridge, np.zeros(design.shape[1]))
+        if not np.isfinite(coefficients).all():
+            raise FitError("A Cox model did not converge.\nGive it fewer terms.")
+        return cls(design, steps, kind, mass, count, ridge, coefficients)
+
+    @cached_property
+    def relative(self) -> Floats:
+        return relative_hazards(self.design, self.coefficients)
+
+    @cached_property
+    def failed(self) -> Floats:
+        """A column that is 1 where the row failed in this way."""
+        failed: Floats = (self.steps.failure == self.kind)[:, None].astype(np.float64)
+        return failed
+
+    @property
+    def hazard(self) -> Floats:
+        """The baseline's rise at each step."""
+        return self._sums[:, HAZARD]
+
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether some direction carries no information, as when a group has no failures."""
+        return bool(np.any(np.diag(self._factor) ** 2 < 1e-6 * self._sums[:, _FAILED].sum()))
+
+    @cached_property
+    def _sums(self) -> Floats:
+        return efron_sums(self.steps, self.kind, self.mass, self.count, self.relative)[0]
+
+    @cached_property
+    def _factor(self) -> Floats:
+        if not len(self.coefficients):
+            return np.empty((0, 0))
+        information = _slopes(self.design, self.steps, self.kind, self.mass, self.relative, self._sums)[1]
+        return cholesky(information + self.ridge * np.eye(len(information)))
+
+    def _exposure(self, while_at_risk: Floats, spared_by_ties: Floats) -> Floats:
+        """For each row, a quantity summed over the steps at which it is at risk, times its mass and hazard."""
+        step = self.steps.of_row
+        summed = up_to_each_step(while_at_risk, self.steps)[step] - self.failed * spared_by_ties[step]
+        exposure: Floats = (self.mass * self.relative)[:, None] * summed
+        return exposure
+
+    def _per_failure(self, by_step: Floats) -> Floats:
+        """Each step's value, shared among the rows that failed at it."""
+        total = self._sums[self.steps.of_row, _FAILED]
+        share = np.divide(self.mass, total, out=np.zeros(len(total)), where=total > 0)
+        shared: Floats = share[:, None] * self.failed * by_step[self.steps.of_row]
+        return shared
+
+    def influence_of_coefficients(self, gradient: Floats) -> Floats:
+        """What estimating them adds to parameters with this gradient, which has a column for each parameter."""
+        moved = self.design @ np.column_stack([solve(self._factor, column.copy()) for column in gradient.T])
+        hazard, hazard_left, square, square_left, square_left_twice = self._sums.T[:_FAILED, :, None]
+        pull, size = (self.mass * self.relative)[:, None] * moved, len(self.steps.time)
+        at_risk = from_each_step(sum_by(self.steps.of_row, pull, size), self.steps)
+        failing = sum_by(self.steps.of_row, pull * self.failed, size)
+        influence: Floats = (
+            moved * (self.mass[:, None] * self.failed - self._exposure(hazard, hazard_left))
+            - self._per_failure(hazard * at_risk - hazard_left * failing)
+            + self._exposure(
+                square * at_risk - square_left * failing, square_left * at_risk - square_left_twice * failing
+            )
+        )
+        return influence
+
+    def influence(self, in_hazard: Floats, in_coefficients: Floats) -> Floats:
+        """What estimating the model adds, given derivatives in `hazard` and, with that held, in the coefficients."""
+        sums = self._sums[:, :, None]
+        in_log_relative = -self._exposure(in_hazard * sums[:, _SQUARE], in_hazard * sums[:, _SQUARE_LEFT])
+        of_baseline = in_log_relative + self._per_failure(in_hazard * sums[:, HAZARD])
+        return of_baseline + self.influence_of_coefficients(in_coefficients + self.design.T @ in_log_relative)

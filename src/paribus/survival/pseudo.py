@@ -1,0 +1,51 @@
+"""Pseudo-observations under each assumption about censoring."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.records import Measure
+from paribus.survival.augmented import Augmented, lay_out
+from paribus.survival.censoring import cumulative_hazard
+from paribus.survival.follow_up import MISSING, FollowUp
+from paribus.survival.jackknife import leave_one_out
+
+
+@dataclass(frozen=True)
+class PseudoObservations:
+    values: Floats  # The risk and the time lost.
+    model: Augmented | None = None
+
+    @classmethod
+    def by_jackknife(
+        cls, follow_up: FollowUp, horizon: float, weight: Floats, stratum: Ints | None, carry_forward: bool = False
+    ) -> "PseudoObservations":
+        if not follow_up.censored_before(horizon).any():  # The jackknife would give these, less rounding.
+            return cls(follow_up.risk_and_time_lost(horizon))
+        steps, mass = follow_up.event_steps(horizon, stratum), weight * (follow_up.status != MISSING)
+        return cls(
+            leave_one_out(steps, np.ones((1, len(mass))), mass, follow_up.unit, float(horizon), carry_forward)[0]
+        )
+
+    @classmethod
+    def by_model(
+        cls, follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints, design: Floats, bound: float
+    ) -> "PseudoObservations":
+        if not follow_up.censored_before(horizon).any():
+            return cls(follow_up.risk_and_time_lost(horizon))
+        model = Augmented.fit(follow_up, lay_out(follow_up, horizon, design, arm, bound), weight)
+        return cls(model.pseudo_observations, model)
+
+    def influence(self, measure: Measure, response: Floats) -> Floats | None:
+        """What a censoring model adds to parameters with this derivative in each row's pseudo-observation."""
+        return None if self.model is None else self.model.influence(measure.place, measure.sign * response)
+
+
+def chance_uncensored(follow_up: FollowUp, horizon: float, weight: Floats, stratum: Ints) -> Floats:
+    """For each row, its stratum's Kaplan-Meier chance of staying uncensored up to the horizon."""
+    if not follow_up.censored_before(horizon).any():
+        return np.ones(len(weight))
+    steps = follow_up.censoring_steps(horizon, stratum)
+    cumulative = cumulative_hazard(steps, weight * (follow_up.status != MISSING), np.ones(len(weight)))
+    return np.exp(-cumulative[steps.bounds[1:] - 1])[stratum]
