@@ -12,7 +12,6 @@ CELLS = [("dependent", 500), ("dependent", 2_000), ("random", 500), ("crossing",
 ANALYSES = {
     "default": pb.Analysis(),
     "independent": pb.Analysis(censoring="independent"),
-    "by_treatment": pb.Analysis(censoring="by_treatment"),
     **{name: pb.Analysis(estimator=name) for name in ("aipw", "gformula", "iptw", "cox")},
     "gformula bootstrap": pb.Analysis(estimator="gformula", interval="bootstrap", resamples=200),
 }

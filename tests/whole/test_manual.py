@@ -45,4 +45,6 @@ def test_the_example_command(folder):
 def test_every_key_and_learner_is_documented():
     for name in [*pb.Question.model_fields, *pb.Analysis.model_fields, *LEARNERS]:
         assert f"`{name}`" in PAGES["plans.md"]
+    for name in pb.TimeToEvent.model_fields:
+        assert f"`{name}`" in PAGES["time-to-event.md"]
     assert str(list(DEFAULT_LIBRARY)).replace("'", '"') in PAGES["plans.md"]
