@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
+import imputing
 import learning
 import pseudo
 from peer import Peer
 
-PARTS = {"learning": learning.main, "pseudo": pseudo.main}
+PARTS = {"learning": learning.main, "pseudo": pseudo.main, "imputing": imputing.main}
 
 
 def main() -> None:

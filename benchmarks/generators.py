@@ -19,6 +19,7 @@ class World:
     noise: Floats | None  # None for a binary outcome.
     chance_observed: tuple[Floats, Floats] | None = None
     design: dict[str, Floats] = field(default_factory=dict)  # Clusters or sampling weights.
+    auxiliary: dict[str, Floats] = field(default_factory=dict)
 
     def cohort(self, random: np.random.Generator) -> pd.DataFrame:
         rows = len(self.score)
@@ -44,7 +45,7 @@ def _binary_confounders(rows: int, random: np.random.Generator, complexity: int)
     score = expit(start + z1 + 0.6 * z2 + 0.4 * z3 + 0.7 * z4 + 0.3 * z5 + 0.3 * age + in_treatment * pairs)
     control = level + 0.1 * z1 + 0.4 * z2 + 0.7 * z3 + 0.2 * z4 + 0.3 * z5 + in_outcome * (pairs + higher)
     confounders = {"z1": z1, "z2": z2, "z3": z3, "z4": z4, "z5": z5}
-    return World(confounders, score, (control, control + 0.2), random.normal(size=rows))
+    return World(confounders, score, (control, control + 0.2), random.normal(size=rows), auxiliary={"age": age})
 
 
 def simple(rows: int, random: np.random.Generator) -> World:

@@ -8,9 +8,11 @@ from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 if TYPE_CHECKING:
     from paribus import datasets
     from paribus.api.estimation import estimate, read
+    from paribus.api.imputation import Imputations, impute, pool
     from paribus.api.pseudo import pseudo_observations
     from paribus.api.result import Result
     from paribus.spec.analysis import Analysis
+    from paribus.spec.imputation import Imputation
     from paribus.spec.plan import Plan, read_plan
     from paribus.spec.question import Question
     from paribus.spec.time_to_event import TimeToEvent
@@ -19,6 +21,8 @@ __all__ = [
     "Analysis",
     "DataError",
     "FitError",
+    "Imputation",
+    "Imputations",
     "ParibusError",
     "Plan",
     "PlanError",
@@ -27,6 +31,8 @@ __all__ = [
     "TimeToEvent",
     "datasets",
     "estimate",
+    "impute",
+    "pool",
     "pseudo_observations",
     "read",
     "read_plan",
@@ -35,11 +41,15 @@ __all__ = [
 # Imported on first use, so that `paribus --help` does not wait for pandas and numba.
 _HOMES = {
     "Analysis": "spec.analysis",
+    "Imputation": "spec.imputation",
+    "Imputations": "api.imputation",
     "Plan": "spec.plan",
     "Question": "spec.question",
     "Result": "api.result",
     "TimeToEvent": "spec.time_to_event",
     "estimate": "api.estimation",
+    "impute": "api.imputation",
+    "pool": "api.imputation",
     "pseudo_observations": "api.pseudo",
     "read": "api.estimation",
     "read_plan": "spec.plan",

@@ -33,6 +33,7 @@ def assert_as_by_days(data, other, **keys):
     "style",
     [
         *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d%m%Y", "%d-%m-%Y", "%m/%d/%y"),
+        *("%A, %B %d, %Y", "%Y-%m-%d %H:%M:%S+00", "%Y-%m-%d %H:%M GMT", "%Y%m%dT%H%M%S", "%d.%m.%Y %H.%M"),
         *("%d%b%Y", "%d-%b-%y", "%d %B %Y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%SZ", "%m/%d/%Y %I:%M %p", "%d%b%Y:%H:%M:%S"),
     ],
 )
@@ -57,9 +58,47 @@ def test_dates_in_a_frame(data, convert):
 
 
 def test_the_unit_of_dates(data):
-    years = run(data, "unadjusted", outcome=until(**DATES | {"horizon": 2, "unit": "years"}))
-    assert_same(years, run(data.assign(time=data["time"] / 365.25), "unadjusted", outcome=until(2)))
-    assert "2 years after entry" in " ".join(str(years).split())
+    weeks = run(data, "unadjusted", outcome=until(**DATES | {"horizon": 100, "unit": "weeks"}))
+    assert_same(weeks, run(data.assign(time=data["time"] / 7), "unadjusted", outcome=until(100)))
+    assert "time 100, counted in weeks from entry" in " ".join(str(weeks).split())
+    durations = data.assign(time=data["exit"] - data["entry"])
+    assert_same(run(durations, "unadjusted", outcome=until(700)), run(data, "unadjusted", outcome=until(700)))
+
+
+@pytest.mark.parametrize(("unit", "months"), [("years", 12), ("months", 1)])
+def test_an_anniversary_is_a_whole_number_of_years_or_months(data, unit, months):
+    """The entries take in a leap day and the ends of months."""
+    periods = np.ceil(data["time"] / 400).astype(int)
+    data["exit"] = [day + pd.DateOffset(months=months * more) for day, more in zip(data["entry"], periods, strict=True)]
+    by_dates = run(data, "unadjusted", outcome=until(**DATES | {"horizon": 2, "unit": unit}))
+    assert_same(by_dates, run(data.assign(time=periods), "unadjusted", outcome=until(2)))
+
+
+@pytest.mark.parametrize(("column", "day"), [("exit", "2099-12-31"), ("entry", "1970-01-01")])
+def test_a_stand_in_among_timestamps(data, column, day):
+    data.loc[:9, column] = pd.Timestamp(day)
+    with pytest.raises(pb.DataError, match=f'"{day}" in row 1 .*stand-in'):
+        run(data, outcome=until(**DATES))
+    for code in (day, pd.Timestamp(day)):
+        assert "missing in 10 rows" in notes(
+            run(data, "unadjusted", outcome=until(**DATES), missing_codes={column: code})
+        )
+
+
+@pytest.mark.parametrize(
+    ("levels", "keys", "message"),
+    [
+        ([np.nan, 1, 2], {"censored": []}, "If an empty cell means that there was no event"),
+        ([0, 1, 99], {}, "does not look like one"),
+        (["alive", "dead", "Lost to follow-up"], {"cause": "dead", "censored": "alive"}, "does not look like one"),
+        ([1, 2, 2], {"cause": 2}, 'censored is "0", but'),
+        ([0, 1, 1], {"cause": None, "censored": [0, 1]}, "Name both cause"),
+    ],
+)
+def test_levels_that_would_be_misread(levels, keys, message):
+    data = followed(competing=True)
+    with pytest.raises(pb.DataError, match=message):
+        run(data.assign(status=np.array(levels)[data["status"]]), outcome=until(**keys))
 
 
 def test_ambiguous_dates_are_refused_until_their_order_is_named(data):
@@ -76,9 +115,9 @@ def test_ambiguous_dates_are_refused_until_their_order_is_named(data):
     ("text", "message"),
     [
         ("03/25/2005", "not day first as other dates are"),
-        ("31/02/2005", "not a whole date"),
-        ("03/2005", "not a whole date"),
-        ("unknown", "not a whole date"),
+        ("31/02/2005", "as a whole date"),
+        ("03/2005", "as a whole date"),
+        ("unknown", "as a whole date"),
         ("31/12/9999", "stand-in"),
         ("01/01/1900", "stand-in"),
         ("25/03/1990", '"exit" is before "entry"'),
@@ -110,17 +149,17 @@ def test_a_blank_for_no_event_is_refused(data):
 
 
 def test_a_misspelt_level_does_not_become_a_competing_event(data):
-    data["status"] = data["status"].map({0: "alive", 1: "dead"})
-    with pytest.raises(pb.DataError, match='censored is "censored", but "status" has the levels "alive"'):
+    data["status"] = data["status"].map({0: "well", 1: "dead"})
+    with pytest.raises(pb.DataError, match='censored is "censored", but "status" has the levels "dead"'):
         run(data, outcome=until(1000, cause="dead", censored="censored"))
     none = run(data, "unadjusted", outcome=until(1000, cause="dead", censored=[]))
-    assert '"alive" is taken as a competing event, which rules out "dead". No row is censored' in notes(none)
+    assert '"well" is taken as a competing event, which rules out "dead". No row is censored' in notes(none)
     assert tomllib.loads(none.plan.to_toml())["question"]["outcome"]["censored"] == []
 
 
 def test_several_levels_may_be_the_cause_or_censoring(data):
     finer = data.assign(status=np.array([["alive", "moved"], ["stroke", "MI"]])[data["status"], data["sex"]])
-    outcome = until(1000, cause=["stroke", "mi"], censored=["alive", "moved"])
+    outcome = until(1000, cause=["stroke", "mi"], censored=["alive", "moved", "withdrew"])
     assert_same(run(finer, "cox", outcome=outcome), run(data, "cox", outcome=until(1000)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import ESTIMATORS, REFERENCE, SURVIVAL_FROM_R, assert_same, cell, followed, notes, run, until
-from scipy.optimize import least_squares
+from scipy.optimize import root
 from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
@@ -58,10 +58,10 @@ def test_links_against_a_general_solver(link, measure):
         linear = coefficients[0] + coefficients[1] * treated + data[["age", "sex"]] @ coefficients[2:]
         return expit(linear) if link == "logit" else 1 - np.exp(-np.exp(linear))
 
-    fitted = least_squares(lambda one: mean(one, data["a"]) - share, np.zeros(4), ftol=1e-15, xtol=1e-15).x
+    fitted = root(lambda one: (mean(one, data["a"]) - share) @ data[["a", "age", "sex"]].assign(one=1), np.zeros(4)).x
     expected = mean(fitted, 1).mean()
     ours = cell(run(data, analysis, outcome=until()), measure, "treated")["estimate"]
-    assert ours == pytest.approx(expected if measure == "risk" else 3 * (1 - expected), abs=1e-6)
+    assert ours == pytest.approx(expected if measure == "risk" else 3 * (1 - expected), abs=2e-5)
 
 
 @pytest.mark.parametrize("link", ["logit", "cloglog"])
@@ -72,6 +72,26 @@ def test_a_link_copes_with_a_group_that_has_no_events(link):
     assert "with certainty" in notes(result)
     linear = cell(run(data, "gformula", outcome=until()))
     assert cell(result)[["estimate", "se"]].tolist() == pytest.approx([linear["estimate"], linear["se"]], abs=0.04)
+
+
+@pytest.mark.parametrize("link", ["logit", "cloglog"])
+def test_a_link_never_sends_an_arm_with_events_to_zero(link):
+    """Least squares on the link's scale can, in cohorts as small as these."""
+    for seed in range(40):
+        data = followed(70, seed)
+        result = run(data, pb.Analysis(estimator="gformula", link=link), outcome=until(0.6))
+        risks = result.curves.set_index("contrast")["estimate"]
+        assert all(risks[arm.arm] > 0.003 for arm in result.follow_up.itertuples() if arm.events)
+
+
+def test_an_unbounded_hazard_ratio_is_undefined():
+    """The control arm's only event comes when no treated row is left."""
+    data = pd.DataFrame(
+        {"time": [4.9, 14.2, 0.5, 0.8, 3.7, 1.7], "status": [2, 1, 2, 2, 1, 1], "a": [0, 0, 1, 0, 1, 1]}
+    )
+    result = run(data, "cox", outcome=until(), confounders=[])
+    assert result.table.query("contrast.str.endswith('ratio')")["estimate"].isna().all()
+    assert "unbounded" in notes(result)
 
 
 @pytest.mark.parametrize("case", ["plain", "weighted"])

@@ -21,6 +21,7 @@ def in_both_arms(time, status, analysis="unadjusted", **outcome):
         ("status", [1, 2]),
         ("status", [0, 1, 2]),
         ("CNSR", [1, 0]),
+        ("OSCENS", [1, 0]),
         ("is_censored", [True, False]),
         ("s", ["no", "dead"]),
     ],
@@ -105,6 +106,38 @@ def test_a_curve_that_has_reached_its_end_is_known_after_it(censoring):
     result = in_both_arms([1, 2, 3], [1, 0, 1], pb.Analysis(estimator="unadjusted", censoring=censoring), horizon=5)
     assert cell(result, "risk", "treated")["estimate"] == pytest.approx(1)
     assert cell(result, "rmst", "treated")["estimate"] == pytest.approx(1 + 2 * 2 / 3)
+    assert cell(result, "risk", "treated")["lower"] == pytest.approx(0.025 ** (1 / 1.5))  # The last row is 2 of 3.
+
+
+def test_one_last_event_cannot_stand_for_many_censored_rows():
+    data = followed()
+    data.loc[(data["a"] == 1) & (data["time"] >= 2), ["time", "status"]] = 2, 0
+    data.loc[data.query("a == 1 and time == 2").index[0], ["time", "status"]] = 2.5, 1
+    with pytest.raises(pb.DataError, match=r"2.5 in the treated arm \(an event"):
+        run(data, outcome=until())
+
+
+def test_censoring_that_the_date_of_entry_fixes():
+    """The model of censoring is then unbounded, and late entrants' outcomes come from that of the events."""
+    random, rows = np.random.default_rng(1), 12_000
+    data = pd.DataFrame({"day": random.uniform(0, 8, rows), "a": np.arange(rows) % 2})
+    event = random.exponential(10, rows)
+    data["time"], data["status"] = np.minimum(event, 9 - data["day"]), event < 9 - data["day"]
+    result, plain = (run(data, name, outcome=until(5), confounders=["day"]) for name in ("gformula", "unadjusted"))
+    assert cell(result, "risk", "treated")["estimate"] == pytest.approx(1 - np.exp(-0.5), abs=0.015)
+    assert cell(result)["se"] == pytest.approx(cell(plain)["se"], rel=0.1)
+    assert "are extrapolated" in notes(result)
+
+
+def test_censoring_that_follows_the_logarithm_of_a_skewed_confounder():
+    random, rows = np.random.default_rng(1), 20_000
+    data = pd.DataFrame({"marker": random.lognormal(0, 1.5, rows), "a": np.arange(rows) % 2})
+    event, censoring = random.exponential([[10], [7]], (2, rows)) / data["marker"].to_numpy() ** 0.5
+    data["time"], data["status"] = np.minimum(event, censoring), event < censoring
+    analyses = {model or "default": pb.Analysis(estimator="iptw", censoring_model=model) for model in (None, "marker")}
+    risks = run(data, analyses, outcome=until(5), confounders=["marker"]).table.groupby("analysis")["estimate"].first()
+    assert risks["default"] == pytest.approx(np.mean(event <= 5), abs=0.012)
+    assert risks["marker"] < np.mean(event <= 5) - 0.025
 
 
 def test_an_event_at_time_zero_is_kept():

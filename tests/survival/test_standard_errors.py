@@ -37,17 +37,10 @@ def test_cox(keys, competing, tied):
 
 
 @pytest.fixture
-def known_event_models(monkeypatch):
-    """The event models add nothing in the limit and are left out of the influence values, so hold them still."""
-    fit_models, first = augmented.fit_models, []
-
-    def fit_only_censoring(*arguments):
-        first.append(fit_models(*arguments))
-        relative = np.vstack([first[-1].relative[0], np.exp(arguments[0].design[:, :2].T / 2)])
-        return first[0]._replace(coefficients=first[-1].coefficients, censoring=first[-1].censoring, relative=relative)
-
-    monkeypatch.setattr(augmented, "fit_models", fit_only_censoring)
+def no_prior(monkeypatch):
+    """Its strength would move with the weights."""
     monkeypatch.setattr(augmented, "_PRIOR_PRECISION", 1e-9)
+    monkeypatch.setattr(augmented, "_MORE_PER_FAILURE", 0.0)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -61,13 +54,13 @@ def known_event_models(monkeypatch):
     ],
     ids=str,
 )
-def test_the_censoring_model_is_in_the_influence_values(known_event_models, keys, tied):
+def test_the_models_of_censoring_and_events_are_in_the_influence_values(no_prior, keys, tied):
     analysis = pb.Analysis(interval="influence", censoring="modelled", **keys)
     assert_is_the_derivative(cohort(competing=tied, tied=tied), analysis)
 
 
 @pytest.mark.parametrize("estimator", ["tmle", "aipw"])
-def test_the_efficient_estimators_count_the_censoring_model_too(known_event_models, estimator):
+def test_the_efficient_estimators_count_the_censoring_model_too(no_prior, estimator):
     """With saturated models they are the g-formula."""
     shared = {"outcome_model": "a * sex", "interval": "influence", "missing": "complete_case"}
     own = {"treatment_model": "sex", "cross_fit": False, "bound": 0}

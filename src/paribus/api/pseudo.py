@@ -42,7 +42,11 @@ def pseudo_observations(
         weights: Sampling weights, all above 0.
     """
     refuse_unknown_choice("measure", measure, ("risk", "rmst", "time_lost"))
-    name = str(event.name) if isinstance(event, pd.Series) and event.name not in (None, "time", "weights") else "event"
+    name = (
+        str(event.name)
+        if isinstance(event, pd.Series | pd.Index) and event.name not in (None, "time", "weights")
+        else "event"
+    )
     table = _table({"time": time, name: event} | ({} if weights is None else {"weights": weights}))
     outcome = TimeToEvent(time="time", event=name, horizon=horizon, cause=cause, censored=censored)  # type: ignore[arg-type]
     endings = read_endings(table.__getitem__, outcome, {}, np.ones(len(table), bool), [])
@@ -69,16 +73,17 @@ def pseudo_observations(
         Measure(measure, one).pick(PseudoObservations.by_jackknife(follow_up, one, weight, None, True).values)
         for one in outcome.horizon
     ]
-    return np.column_stack(columns) if np.ndim(horizon) else columns[0]
+    return np.column_stack(columns) if np.iterable(horizon) and not isinstance(horizon, str) else columns[0]
 
 
 def _table(columns: dict[str, ArrayLike]) -> pd.DataFrame:
     given = [values.index for values in columns.values() if isinstance(values, pd.Series)]
-    if any(np.ndim(values) != 1 for values in columns.values()) or len({np.size(one) for one in columns.values()}) > 1:
-        raise DataError("The columns are not lists of one length.\nGive each a value for every person.")
     if not all(index.equals(given[0]) for index in given):
         raise DataError("The columns have different indexes.\nTake them from one table, or pass their values.")
-    table = pd.DataFrame(columns, copy=False)
+    try:
+        table = pd.DataFrame(columns, copy=False) if all(map(np.iterable, columns.values())) else pd.DataFrame()
+    except (TypeError, ValueError):
+        raise DataError("The columns are not lists of one length.\nGive each a value for every person.") from None
     if table.empty:
         raise DataError("There are no rows.\nGive a value for each person.")
     return table

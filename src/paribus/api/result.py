@@ -1,7 +1,6 @@
 """What `estimate` returns."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import fields
 from functools import cached_property
 from importlib.metadata import version
 from typing import Any
@@ -9,29 +8,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.core.records import CurvePoint, FollowUpSummary
+from paribus.api.frames import Records, frame_of, patterns_frame, traces_frame
+from paribus.core.records import ArmSummary, CurvePoint, Estimate, FollowUpSummary, PooledEstimate, ShiftedEstimate
 from paribus.core.wording import printable
-from paribus.estimation.findings import Findings
+from paribus.estimation.findings import Compared, Findings
 from paribus.report.terminal import Setting, describe, render
 from paribus.spec.plan import Plan
-
-Records = list[dict[str, Any]]
 
 
 class Result:
     """The estimates of each analysis, with what is needed to judge and to repeat them."""
 
-    def __init__(self, plan: Plan, setting: Setting, findings: Mapping[str, Findings], index: pd.Index) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        setting: Setting,
+        findings: Mapping[str, Findings],
+        compared: Mapping[str, Compared],
+        index: pd.Index,
+    ) -> None:
         self.plan = plan
         """The plan with every default filled in. `estimate(data, result.plan)` gives the same numbers."""
         self._setting = setting
         self._findings = findings
+        self._compared = compared
         self._index = index
 
     @cached_property
     def table(self) -> pd.DataFrame:
         """A row for each analysis, measure, horizon and contrast. For a ratio, `se` is that of its logarithm."""
-        return _frame(self._estimates(), ["time", "estimate", "se", "lower", "upper", "p_value"])
+        return frame_of(self._estimates(), Estimate)
 
     @cached_property
     def notes(self) -> list[str]:
@@ -46,17 +52,44 @@ class Result:
     @cached_property
     def overlap(self) -> pd.DataFrame:
         """For each analysis and arm: rows, events, the effective size and the range of the propensity score."""
-        return _frame(self._overlap(), ["events", "lowest_score", "highest_score"])
+        return frame_of(self._overlap(), ArmSummary, "bounded")
 
     @cached_property
     def curves(self) -> pd.DataFrame:
         """Each arm's risk and their difference at each time, with pointwise limits and a simultaneous band."""
-        return _frame(self._curves(), ["estimate", "se", "lower", "upper", "band_lower", "band_upper"], CurvePoint)
+        return frame_of(self._curves(), CurvePoint)
 
     @cached_property
     def follow_up(self) -> pd.DataFrame:
         """For each analysis, time and arm: the events, the censored and the number still at risk."""
-        return _frame(self._follow_up(), [], FollowUpSummary)
+        return frame_of(self._follow_up(), FollowUpSummary)
+
+    @cached_property
+    def patterns(self) -> pd.DataFrame:
+        """Each set of variables that some rows lack, with the number of those rows."""
+        return patterns_frame(self._setting.patterns)
+
+    @cached_property
+    def pooling(self) -> pd.DataFrame:
+        """For each estimate from imputed data: the fraction of missing information and the Monte Carlo error."""
+        return frame_of(self._pooling(), PooledEstimate)
+
+    @cached_property
+    def traces(self) -> pd.DataFrame:
+        """The mean and SD of each variable's imputed values, in each iteration of each data set's chain."""
+        columns = ["analysis", "dataset", "iteration", "variable", "mean", "sd"]
+        frames = [traces_frame(one.traces).assign(analysis=name) for name, one in self._findings.items() if one.traces]
+        return pd.concat(frames, ignore_index=True)[columns] if frames else pd.DataFrame(columns=columns)
+
+    @cached_property
+    def sensitivity(self) -> pd.DataFrame:
+        """The difference at each shift that the search for a tipping point tried."""
+        return frame_of(self._sensitivity(), ShiftedEstimate)
+
+    @cached_property
+    def comparison(self) -> pd.DataFrame:
+        """The differences under the nine methods of `missing = "all"`, with the rows used and the time taken."""
+        return frame_of(self._comparison(), Estimate, "method", "seconds")
 
     @cached_property
     def learners(self) -> pd.DataFrame:
@@ -87,6 +120,10 @@ class Result:
             "overlap": self._overlap(),
             "follow_up": self._follow_up(),
             "curves": self._curves(),
+            "patterns": [{"missing": list(one.missing), "rows": one.rows} for one in self._setting.patterns],
+            "pooling": self._pooling(),
+            "sensitivity": self._sensitivity(),
+            "comparison": self._comparison(),
             "learners": self._learners(),
             "seed": self.plan.seed,
             "plan": self.plan.to_dict(),
@@ -94,7 +131,7 @@ class Result:
         }
 
     def __repr__(self) -> str:
-        return render(self._setting, self._findings)
+        return render(self._setting, self._findings, self._compared)
 
     def _estimates(self) -> Records:
         return self._records(lambda findings: findings.estimates)
@@ -104,6 +141,19 @@ class Result:
 
     def _follow_up(self) -> Records:
         return self._records(lambda findings: findings.evidence.follow_up)
+
+    def _pooling(self) -> Records:
+        return self._records(lambda findings: findings.pooling)
+
+    def _sensitivity(self) -> Records:
+        return self._records(lambda findings: findings.sensitivity)
+
+    def _comparison(self) -> Records:
+        return [
+            row | {"method": one.method, "seconds": one.seconds}
+            for row in self._estimates()
+            if row["contrast"] == "difference" and (one := self._compared.get(row["analysis"]))
+        ]
 
     def _records(self, rows_of: Callable[[Findings], Sequence[object]]) -> Records:
         return [{"analysis": name, **vars(row)} for name, one in self._findings.items() for row in rows_of(one)]
@@ -123,9 +173,3 @@ class Result:
             for (key, measure), records in one.evidence.learners.items()
             for record in records
         ]
-
-
-def _frame(records: Records, may_be_null: list[str], kind: Any = None) -> pd.DataFrame:
-    """`kind` is the class of the records, where there may be none."""
-    columns = kind and ["analysis", *(field.name for field in fields(kind))]
-    return pd.DataFrame(records, columns=columns).astype(dict.fromkeys(may_be_null, float))

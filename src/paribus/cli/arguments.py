@@ -1,6 +1,7 @@
 """The command line's arguments. Each key of a question or an analysis is a flag of the same name."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from paribus.spec.question import Question
 from paribus.spec.support import LEARNERS, MODELS
 from paribus.spec.time_to_event import TimeToEvent
 
-_LISTS = ("confounders", "categorical", "horizon", "cause", "censored")
-_REPEATED = (*_LISTS, "missing_codes")
-_EXAMPLES = {"confounders": "A,B", "categorical": "A,B", "missing_codes": "COLUMN=CODE,CODE"}
+_LISTS = ("confounders", "categorical", "auxiliary", "horizon", "cause", "censored")
+_BY_COLUMN = {"missing_codes": "age=-99,999", "ordered": "stage=I,II,III"}
+_REPEATED = (*_LISTS, *_BY_COLUMN, "imputation")
+_EXAMPLES = dict.fromkeys(_LISTS, "A,B") | dict.fromkeys(_BY_COLUMN, "COLUMN=A,B") | {"imputation": "KEY=VALUE,..."}
 _GROUPS: dict[str, type[Checked]] = {
     "the question": Question,
     "a time to an event, in place of --outcome": TimeToEvent,
@@ -93,18 +95,36 @@ def _split(text: str) -> list[str]:
     return [part.strip() for part in text.split(",") if part.strip()]
 
 
+def _imputation(settings: list[str]) -> dict[str, Any]:
+    keys: dict[str, Any] = {}
+    for setting in settings:
+        key, _, value = map(str.strip, setting.partition("="))
+        table, key = (keys.setdefault("shift", {}), key[len("shift.") :]) if key.startswith("shift.") else (keys, key)
+        if not value or not isinstance(table, dict) or key in table:
+            raise PlanError(
+                f"--imputation cannot hold {quote(setting)}.\n"
+                "Give each key once, as in method=cart,datasets=50,shift.treated=-2."
+            )
+        table[key] = value
+    return keys
+
+
 def _value(key: str, texts: list[str]) -> Any:
     if len(texts) > 1 and key not in _REPEATED:
         raise PlanError(f"{_flag(key)} is given {len(texts)} times.\nGive it once; a plan can hold several analyses.")
+    if key == "horizon" and re.fullmatch(r"\d,\d{3}", texts[0]):
+        raise PlanError(f"--horizon {texts[0]} could be one time or two.\nLeave out the comma, or repeat the flag.")
     if key in _LISTS:
         return _split(",".join(texts))
-    if key == "missing_codes":
+    if key == "imputation":
+        return _imputation(_split(",".join(texts)))
+    if key in _BY_COLUMN:
         codes: dict[str, list[str]] = {}
         for text in texts:
             column, _, listed = text.rpartition("=")
             if not (column and listed) or ("=" in column and "," in column):
                 raise PlanError(
-                    f"--missing-codes cannot be {quote(text)}.\nWrite it as age=-99,999, once for each column."
+                    f"{_flag(key)} cannot be {quote(text)}.\nWrite it as {_BY_COLUMN[key]}, once for each column."
                 )
             codes.setdefault(column.strip(), []).extend(_split(listed))
         return codes

@@ -3,6 +3,7 @@
 import functools
 import signal
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
@@ -15,6 +16,8 @@ from paribus.core.errors import PlanError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
+
+_SECONDS_WORTH_PROCESSES = 3
 
 # Takes results as they come, their number and a label; hands the results on.
 Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -65,13 +68,30 @@ class Workers:
         self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str, *, threads: bool = False
     ) -> list[Outcome]:
         """Results in the order of the items. Threads suit tasks that spend their time in kernels."""
-        results: Iterable[Outcome]
-        if self.count == 1 or len(items) == 1:
-            results = map(task, items)
-        else:
-            from joblib import Parallel, delayed
+        return list(self._tracked(self._results(task, items, threads), len(items), label))
 
-            pool = Parallel(self.count, prefer="threads" if threads else None, return_as="generator")
-            with nullcontext() if threads else _children_ignore_ctrl_c():
-                results = pool(delayed(task)(item) for item in items)
-        return list(self.track(results, len(items), label) if self.track else results)
+    def after_the_first(self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterable[Outcome]:
+        """Results one at a time. The first is made here, which compiles kernels once and shows how long one takes."""
+
+        def results() -> Iterator[Outcome]:
+            started = time.perf_counter()
+            first = task(items[0])
+            long = (time.perf_counter() - started) * (len(items) - 1) > _SECONDS_WORTH_PROCESSES
+            yield first
+            yield from (self if long else Workers())._results(task, items[1:], threads=False)
+
+        return self._tracked(results(), len(items), label)
+
+    def _results(self, task: Callable[[Item], Outcome], items: Sequence[Item], threads: bool) -> Iterable[Outcome]:
+        if self.count == 1 or len(items) == 1:
+            return map(task, items)
+        from joblib import Parallel, delayed
+
+        # Arrays are copied: a read-only map of one would have its kernels compiled again.
+        pool = Parallel(self.count, prefer="threads" if threads else None, return_as="generator", max_nbytes=None)
+        with nullcontext() if threads else _children_ignore_ctrl_c():
+            results: Iterable[Outcome] = pool(delayed(task)(item) for item in items)
+        return results
+
+    def _tracked(self, results: Iterable[Outcome], total: int, label: str) -> Iterable[Outcome]:
+        return self.track(results, total, label) if self.track else results

@@ -99,3 +99,37 @@ class CurvePoint:
     band_lower: float | None
     band_upper: float | None
     at_risk: int
+
+
+@dataclass(frozen=True)
+class Pattern:
+    missing: tuple[str, ...]  # The variables that these rows lack.
+    rows: int
+
+
+@dataclass(frozen=True)
+class PooledEstimate:
+    measure: str
+    time: float | None
+    contrast: str
+    missing_information: float | None  # The fraction of it.
+    monte_carlo_error: float  # For a ratio, that of its logarithm.
+    freedom: float | None
+
+
+@dataclass(frozen=True)
+class ShiftedEstimate:
+    """The difference when one arm's imputed outcomes are shifted."""
+
+    arm: str
+    shift: float
+    estimate: float
+    lower: float | None
+    upper: float | None
+    is_tipping_point: bool
+
+
+@dataclass(frozen=True)
+class Traces:
+    variables: list[str]
+    values: Floats  # The imputed values' mean and SD, by data set, iteration and variable.

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paribus.core.arrays import Floats
+from paribus.core.compiled import kernel
+
 
 @dataclass(frozen=True)
 class Stream:
@@ -17,3 +20,14 @@ class Stream:
 
     def generator(self) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.path))
+
+
+@kernel
+def tally(uniform: Floats) -> Floats:
+    """From a row of uniform numbers for each resample, how often it draws each of as many units."""
+    resamples, units = uniform.shape
+    times = np.zeros((resamples, units))
+    for resample in range(resamples):
+        for place in range(units):
+            times[resample, np.uint32(uniform[resample, place] * units)] += 1
+    return times

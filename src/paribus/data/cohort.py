@@ -15,7 +15,7 @@ from paribus.data.codes import suspected_codes
 from paribus.data.column import Column, locate
 from paribus.data.endings import read_endings
 from paribus.data.names import place_of
-from paribus.data.roles import read_arms, read_outcome
+from paribus.data.roles import read_arms, read_outcome, with_order
 from paribus.data.series import Holds, read_column
 from paribus.spec.question import Question
 
@@ -35,6 +35,8 @@ class Cohort:
     weight: Floats
     cluster: Ints
     status: Ints | None = None  # For a time to an event: how follow-up ended, as in `Endings`.
+    auxiliary: tuple[Column, ...] = ()
+    indicators: tuple[str, ...] = ()  # The confounders that mark gaps in others.
     redundant: frozenset[str] = frozenset()  # Confounders that only a formula which names them will use.
 
     @property
@@ -44,12 +46,14 @@ class Cohort:
     @functools.cached_property
     def in_smaller_arm(self) -> Bools:
         """The arms told apart in a way that does not depend on which is called treated."""
-        in_smaller: Bools = self.treated == (self.treated.mean() <= 0.5)
+        in_smaller: Bools = self.treated == (np.sum(self.treated == 1) <= np.sum(self.treated == 0))
         return in_smaller
 
-    def in_canonical_order(self) -> "Cohort":
+    def in_canonical_order(self, with_auxiliary: bool = False) -> "Cohort":
         """Sorted by content, so that no result depends on the order of the user's rows."""
-        return self.take(np.lexsort(self._content))
+        more = [np.isnan(self.treated), *(column.values for column in self.auxiliary)] if with_auxiliary else []
+        cluster, *content = self._content
+        return self.take(np.lexsort([cluster, *more, *content]))
 
     @functools.cached_property
     def copies(self) -> int:
@@ -80,6 +84,7 @@ class Cohort:
             outcome=self.outcome[rows],
             treated=self.treated[rows],
             confounders=tuple(column.take(rows) for column in self.confounders),
+            auxiliary=tuple(column.take(rows) for column in self.auxiliary),
             weight=self.weight[rows],
             cluster=self.cluster[rows],
             status=None if self.status is None else self.status[rows],
@@ -128,18 +133,31 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
         values, events = _plain_outcome(column(question.outcome, "measurements").take(kept), question, notes)
     else:
         values, status, events = read_endings(series, question.outcome, question.missing_codes, kept, notes)
-    confounders = tuple(
-        column(name, "codes" if name in question.categorical else "anything").take(kept)
-        for name in question.confounders
-    )
-    for confounder in confounders:
-        _refuse_identifier(confounder, declared=confounder.name in question.categorical)
-        notes += suspected_codes(confounder)
+
+    def covariate(name: str, key: str) -> Column:
+        declared = name in question.categorical
+        found = with_order(column(name, "codes" if declared else "anything"), series(name), question.ordered.get(name))
+        _refuse_identifier(found := found.take(kept), declared, key)
+        notes.extend(suspected_codes(found))
+        return found
+
+    confounders = tuple(covariate(name, "confounders") for name in question.confounders)
+    auxiliary = tuple(covariate(name, "auxiliary") for name in question.auxiliary)
     if not confounders:
         notes.append("No confounders were named, so this is a causal effect only if treatment was randomised.")
     treated = arms.treated[kept]
     return Cohort(
-        question, rows, values, events, treated, arms.labels, confounders, weight[kept], cluster[kept], status
+        question,
+        rows,
+        values,
+        events,
+        treated,
+        arms.labels,
+        confounders,
+        weight[kept],
+        cluster[kept],
+        status,
+        auxiliary,
     )
 
 
@@ -180,14 +198,15 @@ def _clusters(column: Column, index: pd.Index, kept: Bools) -> Ints:
     return np.unique(column.values, return_inverse=True)[1]
 
 
-def _refuse_identifier(column: Column, declared: bool) -> None:
+def _refuse_identifier(column: Column, declared: bool, key: str) -> None:
     if not column.categorical:
         return
     levels, counts = column.counts
     if len(levels) > MOST_LEVELS or (len(levels) > _FEW_VALUES and 2 * len(levels) > counts.sum()):
         advice = "Take it out of categorical if it is a measurement. " if declared and not column.is_text else ""
         kind = "an identifier or free text" if 2 * len(levels) > counts.sum() else f"past the limit of {MOST_LEVELS:,}"
+        part = "Confounder" if key == "confounders" else "Column"
         raise DataError(
-            f"Confounder {quote(column.name)} has {len(levels):,} different values in {counts.sum():,} rows, such as "
-            f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}Take it out of confounders, or group its levels."
+            f"{part} {quote(column.name)} has {len(levels):,} different values in {counts.sum():,} rows, such as "
+            f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}Take it out of {key}, or group its levels."
         )

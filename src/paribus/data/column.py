@@ -20,6 +20,7 @@ class Column:
     values: Floats
     labels: tuple[str, ...] | None = None
     categorical: bool = False
+    order: tuple[float, ...] = ()  # Its values from lowest to highest, if they are ordered categories.
 
     @cached_property
     def gaps(self) -> Bools:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import quote
 from paribus.data.column import locate
@@ -18,8 +18,10 @@ from paribus.data.numbers import GAPS, as_text
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTH_NUMBERS = {name[:length]: place + 1 for place, name in enumerate(_MONTHS) for length in (3, 4, 9)}
 _CLOCK = re.compile(
-    r"[t\s,:]+(\d{1,2}):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|[-+]\d\d:?\d\d)?$",
+    r"(?:[t\s,:]+(?=\d{1,2}:)|t(?=\d{6})|(?<=\d{4})\s(?=\d\d\.\d\d$))(\d{1,2})[:.]?(\d\d)(?::?(\d\d(?:\.\d+)?))?"
+    r"\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|[a-z]{2,3}t|[-+]\d\d(?::?\d\d)?)?$",
 )
+_WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+")
 _PART = re.compile(r"([0-9]+)(?:st|nd|rd|th)?|([a-z]+)")
 _PACKED = {"ymd": (4, 6), "dmy": (2, 4), "mdy": (2, 4)}  # Where eight digits are cut.
 _ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
@@ -27,6 +29,7 @@ _STAND_INS = tuple(datetime.date(*day).toordinal() for day in ((1899, 12, 30), (
 _PLAUSIBLE = (datetime.date(1600, 1, 1).toordinal(), datetime.date(2200, 1, 1).toordinal())
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _FEWEST_BACKWARDS = 5
+_MOST_STAND_INS, _FEWEST_REAL, _FAR_IN_DAYS = 3, 5, 3_000
 
 
 class _Written(NamedTuple):
@@ -34,25 +37,69 @@ class _Written(NamedTuple):
     days: dict[str, float]  # The day under each order that gives a real date.
 
 
-def days_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | None) -> Floats:
-    """NaN where a date is missing. A time of day counts if both columns have one, by the local clock."""
+def time_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | None, unit: str) -> Floats:
+    """NaN where a date is missing. A time of day counts if both columns mostly have one, by the local clock."""
     zones = {str(series.dt.tz) for series in (entry, exit) if series.dtype.kind == "M"}
     if len(zones) > 1:
         raise DataError(f"{quote(entry.name)} and {quote(exit.name)} are in different time zones.\nPut both in one.")
     columns = [_Dates(series) for series in (entry, exit)]
     orders = _settle_orders(columns, order)
     first, last = (column.days(orders) for column in columns)
-    for column, days in zip(columns, (first, last), strict=True):
-        odd = np.isin(days, _STAND_INS) | (days < _PLAUSIBLE[0]) | (days > _PLAUSIBLE[1])
-        if odd.any():
-            column.refuse(
-                int(np.argmax(odd)),
-                "which looks like a stand-in and not a real date",
-                "Give the date on which the person was last seen, or name it in missing_codes if that is not known.",
-            )
-    if not all((days % 1 > 0).any() for days in (first, last)):
+    for series, days in ((entry, first), (exit, last)):
+        _refuse_stand_in(series, np.isin(np.floor(days), _STAND_INS) | (days < _PLAUSIBLE[0]) | (days > _PLAUSIBLE[1]))
+        refuse_far_from_the_rest(series, days)
+    if not all(2 * np.sum(days % 1 > 0) > np.sum(days > 0) for days in (first, last)):
         first, last = np.floor(first), np.floor(last)
-    return np.round((last - first) * 86_400, 3) / 86_400
+    if unit in ("days", "weeks"):
+        return np.round((last - first) * 86_400, 3) / 86_400 / (7 if unit == "weeks" else 1)
+    known = ~np.isnan(last - first)
+    time = np.full(len(known), np.nan)
+    time[known] = _anniversaries(first[known] - _EPOCH, last[known] - _EPOCH, 12 if unit == "years" else 1)
+    return time
+
+
+def _anniversaries(first: Floats, last: Floats, months: int) -> Floats:
+    """The periods of so many calendar months between two days, so that an anniversary is a whole number."""
+
+    def month_of(days: Floats) -> Ints:
+        return np.floor(days).astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
+
+    def start_of(month: Ints) -> Ints:
+        return month.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64)
+
+    def after(periods: Ints) -> Floats:
+        month = month_of(first) + periods * months
+        day = np.minimum(start_of(month) + np.floor(first) - start_of(month_of(first)), start_of(month + 1) - 1)
+        return np.asarray(day + first % 1)
+
+    whole = (month_of(last) - month_of(first)) // months
+    whole -= after(whole) > last + 1e-8
+    return np.asarray(whole + np.maximum(last - after(whole), 0) / (after(whole + 1) - after(whole)))
+
+
+def refuse_far_from_the_rest(series: "pd.Series[Any]", days: Floats) -> None:
+    """A few days that lie many years from all the others, such as 2099-12-31 or the zero of some program."""
+    distinct = np.unique(days[~np.isnan(days)])
+    for few in range(1, min(_MOST_STAND_INS, len(distinct) - _FEWEST_REAL) + 1):
+        for apart, rest in ((distinct[:few], distinct[few:]), (distinct[-few:], distinct[:-few])):
+            gap = max(rest[0] - apart[-1], apart[0] - rest[-1])
+            _refuse_stand_in(series, np.isin(days, apart) & (gap > max(_FAR_IN_DAYS, np.ptp(rest))))
+
+
+def _refuse_stand_in(series: "pd.Series[Any]", rows: Bools) -> None:
+    if rows.any():
+        _refuse(
+            series,
+            int(np.argmax(rows)),
+            "which looks like a stand-in and not a real date",
+            "Give the real date (for someone still followed, the last on which they were seen), or name it in "
+            "missing_codes if that is not known. If it is real, give the follow-up as a time.",
+        )
+
+
+def _refuse(series: "pd.Series[Any]", row: int, finding: str, advice: str) -> NoReturn:
+    found = f"{quote(as_text(series.iloc[row]))} in {locate(series.index, row)}"
+    raise DataError(f"Column {quote(series.name)} has {found}, {finding}.\n{advice}")
 
 
 class _Dates:
@@ -71,16 +118,9 @@ class _Dates:
         values = [np.nan if one is None else one.days[orders[one.style]] for one in self.written]
         return np.array([*values, np.nan])[self.code]  # A gap's code is -1.
 
-    def row_of(self, place: int) -> int:
-        return int(np.argmax(self.code == place))
-
-    def spell(self, row: int) -> str:
-        return (
-            f"{quote(self.series.name)} has {quote(as_text(self.series.iloc[row]))} in {locate(self.series.index, row)}"
-        )
-
-    def refuse(self, row: int, finding: str, advice: str) -> NoReturn:
-        raise DataError(f"Column {self.spell(row)}, {finding}.\n{advice}")
+    def refuse(self, place: int, finding: str, advice: str) -> NoReturn:
+        """`place` is that of a distinct text."""
+        _refuse(self.series, int(np.argmax(self.code == place)), finding, advice)
 
 
 def _settle_orders(columns: list[_Dates], named: str | None) -> dict[str, str]:
@@ -90,22 +130,26 @@ def _settle_orders(columns: list[_Dates], named: str | None) -> dict[str, str]:
         for place, one in enumerate(column.written):
             if one is not None:
                 if not one.days:
-                    advice = "Write it as 2010-03-25, or name it in missing_codes if it stands for a gap."
-                    column.refuse(column.row_of(place), "which is not a whole date", advice)
+                    advice = "Write it as 2010-03-25 (only English months are read), or name it in missing_codes."
+                    column.refuse(place, "which cannot be read as a whole date", advice)
                 by_style[one.style].append((column, place, one.days))
     if named is not None and not by_style:
         raise DataError("date_order is given, but the dates are not written as text.\nRemove it.")
     fitting = {}
     for style, dates in by_style.items():
-        # A year of four digits at the front, or a month's name, leaves nothing to name.
-        orders = [named] if named and any(named in days for _, _, days in dates) else list(_ORDERS)
-        if named and orders != [named] and style[0] not in "Ymd":
-            dates[0][0].refuse(dates[0][0].row_of(dates[0][1]), f"which is not {_ORDERS[named]}", "Check date_order.")
+        orders = list(_ORDERS)
         for column, place, days in dates:
             if not (left := [order for order in orders if order in days]):
-                finding = f"which is not {_ORDERS[orders[0]]} as {'date_order says' if named else 'other dates are'}"
-                column.refuse(column.row_of(place), finding, "Write all dates alike, best as 2010-03-25.")
+                finding = f"which is not {_ORDERS[orders[0]]} as other dates are"
+                column.refuse(place, finding, "Write all dates alike, best as 2010-03-25.")
             orders = left
+        if "m" in style:  # With a month's name, only a year that cannot be a day comes first.
+            orders = orders[:1]
+        elif named in orders:
+            orders = [named]
+        elif named and orders != ["ymd"]:
+            column, place, _ = next(date for date in dates if named not in date[2])
+            column.refuse(place, f"which is not {_ORDERS[named]}", "Check date_order.")
         fitting[style] = orders
     settled = {style: orders[0] for style, orders in fitting.items()}
     for style, orders in fitting.items():
@@ -115,7 +159,7 @@ def _settle_orders(columns: list[_Dates], named: str | None) -> dict[str, str]:
         for column, place, days in by_style[style]:
             if len({days[order] for order in orders}) > 1:
                 column.refuse(
-                    column.row_of(place),
+                    place,
                     f"and the dates are ambiguous: all could be {' or '.join(_ORDERS[order] for order in orders)}",
                     f"Set date_order to {' or '.join(map(quote, orders))}, or write the dates as 2010-03-25.",
                 )
@@ -127,7 +171,7 @@ def _backwards(columns: list[_Dates], orders: dict[str, str]) -> int:
 
 
 def _read(text: str) -> _Written:
-    within_day = 0.0
+    within_day, text = 0.0, _WEEKDAY.sub("", text)
     if clock := _CLOCK.search(text):
         hour = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
         within_day, text = (hour + (int(clock[2]) + float(clock[3] or 0) / 60) / 60) / 24, text[: clock.start()]
@@ -139,7 +183,7 @@ def _read(text: str) -> _Written:
         cut = {order: [digits[:first], digits[first:end], digits[end:]] for order, (first, end) in _PACKED.items()}
     elif len(parts) == 3:
         shape = "".join("m" if part.isalpha() else "Y" if len(part) == 4 else "n" for part in parts)
-        style = ("d" if shape[:2] == "nm" else "") + shape + "".join(sorted(set(_PART.sub("", text)) - {" "}))
+        style = shape + "".join(sorted(set(_PART.sub("", text)) - {" "}))
         cut = dict.fromkeys(_ORDERS, parts)
     else:
         return _Written("", {})

@@ -41,8 +41,10 @@ _OTHER_FORMATS = (
 Row = tuple[int, list[str]]  # A line's number and its cells.
 
 
-def read_delimited(path: Path, wanted: Collection[str] = (), codes: Collection[str] = ()) -> pd.DataFrame:
-    """The wanted columns, or all if some are not there or none are asked for. The index holds line numbers.
+def read_delimited(
+    path: Path, wanted: Collection[str] = (), codes: Collection[str] = (), whole: bool = False
+) -> pd.DataFrame:
+    """The wanted columns, or all if `whole`, if some are not there or if none are named. The index holds lines.
 
     The columns named in `codes` hold categories, so different texts in them never become one number.
     """
@@ -55,7 +57,7 @@ def read_delimited(path: Path, wanted: Collection[str] = (), codes: Collection[s
     text = read_text(path, DataError)
     keys = {folded(column) for column in wanted}
     separator, header_line, header = _find_header(text, keys, name)
-    complete = keys and keys <= {folded(cell) for cell in header}
+    complete = not whole and keys and keys <= {folded(cell) for cell in header}
     places = [place for place, cell in enumerate(header) if (folded(cell) in keys if complete else cell.strip())]
 
     def body() -> Iterator[Row]:

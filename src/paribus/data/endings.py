@@ -11,16 +11,19 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_CAUSES
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import as_code, likely_codes, suspected_codes, without_codes
+from paribus.data.codes import likely_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
-from paribus.data.dates import days_between
+from paribus.data.dates import refuse_far_from_the_rest, time_between
 from paribus.data.numbers import GAPS, as_number, as_text
 from paribus.data.roles import named_level
 from paribus.data.series import read_column
 from paribus.spec.time_to_event import TimeToEvent
 
-_DAYS_IN = {"days": 1, "weeks": 7, "months": 365.25 / 12, "years": 365.25}
-_MEANS_NO_EVENT = re.compile(r"cnsr|(?<![a-z])[rl]?cens|censor|alive|surviv(ed|or)|(event|disease).?free|no.?event")
+_MEANS_NO_EVENT = re.compile(
+    r"cnsr|(?<!li)cens(?!us)|alive|living|surviv(ed|or)|free|no.?event|^(surv|survival|lost|ltfu)$"
+)
+_NO_RIVAL = re.compile(r"lost|ltfu|withdr|censor|alive|moved|emigr|drop.?out|^unk(nown)?$|missing|^\.[a-z]$")
+_FEWEST_TO_EXPECT_CENSORING = 30
 _LARGEST_NUMBER = 100_000  # Past this, whole numbers may be dates with their digits run together.
 
 
@@ -49,6 +52,12 @@ def read_endings(
     time = time.take(kept)
     event = read_column(series(outcome.event), outcome.event, "labels", codes.get(outcome.event, ()), notes).take(kept)
     status, causes = _read_status(event, outcome, notes)
+    if (blank := int(np.sum(event.gaps & ~time.gaps))) > np.sum((status == 0) & ~event.gaps):
+        raise DataError(
+            f"The event column {quote(event.name)} has a gap in {counted(blank, 'row')} with a time, which is more "
+            "than are censored.\nIf an empty cell means that there was no event, fill it in. If it is not known how "
+            "follow-up ended, empty the time too."
+        )
     if time.gaps.any():
         _check_missing_times(time, event, status, notes)
     missing = time.gaps | event.gaps
@@ -62,12 +71,20 @@ def _follow_up_time(
     notes: list[str],
 ) -> Column:
     def numbers(name: str) -> Column:
-        column = read_column(series(name), name, "measurements", codes.get(name, ()), notes)
+        try:
+            column = read_column(series(name), name, "measurements", codes.get(name, ()), notes)
+        except DataError as error:
+            advice = "Give each row's time as a plain number, censored or not. For dates, use entry and exit."
+            finding = str(error).partition("\n")[0]
+            raise DataError(f"{finding}\n{advice} Name any value that stands for a gap in missing_codes.") from None
         if column.labels is not None:
             raise DataError(f"Column {quote(name)} holds no times: it has {column.describe_levels()}.\nName another.")
         notes.extend(suspected_codes(column))
         return column
 
+    if outcome.time is not None and series(outcome.time).dtype.kind == "m":
+        notes.append(f"{quote(outcome.time)} and the horizon are counted in days.")
+        return Column(outcome.time, series(outcome.time).to_numpy("timedelta64[ms]") / np.timedelta64(1, "D"))
     if outcome.time is not None:
         return numbers(outcome.time)
     assert outcome.entry is not None
@@ -75,17 +92,20 @@ def _follow_up_time(
     names = (outcome.entry, outcome.exit)
     entry, exit = (without_codes(series(name), name, codes.get(name, ()), []).rename(name) for name in names)
     if _holds_plain_numbers(entry) and _holds_plain_numbers(exit):
-        if outcome.unit or outcome.date_order:
+        if outcome.unit not in (None, "days") or outcome.date_order:
             raise DataError(
                 f"{quote(names[0])} and {quote(names[1])} hold numbers and not dates.\n"
                 "Remove unit and date_order, and give horizon in the unit of those numbers."
             )
-        time, unit = numbers(names[1]).values - numbers(names[0]).values, "their own unit"
+        first, last = (numbers(name).values for name in names)
+        refuse_far_from_the_rest(entry, first)
+        refuse_far_from_the_rest(exit, last)
+        time, unit = last - first, "their own unit"
     else:
         for name in names:
             without_codes(series(name), name, codes.get(name, ()), notes)
         unit = outcome.unit or "days"
-        time = days_between(entry, exit, outcome.date_order) / _DAYS_IN[unit]
+        time = time_between(entry, exit, outcome.date_order, unit)
     if np.isnan(time).all():
         raise DataError(f"No row has both {quote(names[0])} and {quote(names[1])}.\nCheck the two columns.")
     notes.append(
@@ -97,7 +117,7 @@ def _follow_up_time(
 
 def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:
     if series.dtype.kind in "iuf":
-        return not series.abs().gt(_LARGEST_NUMBER).any()
+        return not (series.abs() > _LARGEST_NUMBER).any() or series.abs().min() <= _LARGEST_NUMBER
     texts = (text for text in map(as_text, series.dropna()) if text not in GAPS)
     return all((number := as_number(text)) is not None and abs(number) <= _LARGEST_NUMBER for text in texts)
 
@@ -105,22 +125,19 @@ def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:
 def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tuple[Ints, tuple[str, ...]]:
     levels, _ = column.counts
     name, found = quote(column.name), f"{counted(len(levels), 'level')}: {column.describe_levels() or 'none'}"
-    if len(levels) < 2 and column.gaps.any():
-        raise DataError(
-            f"The event column {name} has {counted(int(column.gaps.sum()), 'gap')} and {found}.\n"
-            "If an empty cell means that there was no event, fill it in."
-        )
     if len(levels) > MOST_CAUSES:
         raise DataError(f"The event column {name} has {found}.\nGroup them into at most {MOST_CAUSES}.")
     cause, censored = _named_levels(column, outcome, levels, found)
     if both := set(cause) & set(censored):
         raise DataError(f"cause and censored both name {quote(column.label(both.pop()))}.\nName different levels.")
     competing = [level for level in levels.tolist() if level not in (*cause, *censored)]
-    if column.labels is None and (codes := [code for code in likely_codes(levels) if code in competing]):
-        notes.append(
-            f"In {name}, {listing(map(as_code, codes))} was taken as a competing event. If it stands for a gap, name "
-            "it in missing_codes."
-        )
+    codes = likely_codes(levels) if column.labels is None else []
+    for level in competing:
+        if level in codes or _NO_RIVAL.search(column.label(level).lower()):
+            raise DataError(
+                f"The event column {name} has {quote(column.label(level))}, which would count as a competing event "
+                "and does not look like one.\nAdd it to censored, or to missing_codes. If it is one, rename it."
+            )
     numbers = dict.fromkeys(cause, 1) | {level: place + 2 for place, level in enumerate(competing)}
     status = np.zeros(len(column.values), np.int64)
     for level, number in numbers.items():
@@ -137,21 +154,20 @@ def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tupl
 
 def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: str) -> tuple[list[float], list[float]]:
     cause = [named_level(column, "cause", level) for level in outcome.cause or ()]
-    # Data need not have any censoring, but a misspelt level would turn it all into a competing event.
-    censored = [
-        0 if not column.is_text and column.value_of(level) == 0 else named_level(column, "censored", level)
-        for level in outcome.censored or ()
-        if len(levels) > 1
-    ]
+    censored = [value for level in outcome.censored or () if (value := column.value_of(level)) is not None]
+    if outcome.censored and not np.isin(levels, censored).any() and len(levels) > 1:
+        # Data need not have any censoring, but a wrong level would turn it all into a competing event.
+        as_in_r = levels.tolist() == [1, 2] and cause == [2] and len(column.values) >= _FEWEST_TO_EXPECT_CENSORING
+        if censored != [0] or column.is_text or as_in_r:
+            raise DataError(
+                f"censored is {listing(map(quote, outcome.censored), 'or')}, but {quote(column.name)} has the levels "
+                f"{column.describe_levels()}.\nSet censored to one of those, or to [] if nobody is censored."
+            )
     if cause and outcome.censored is not None:
         return cause, censored
     reversed_name = _MEANS_NO_EVENT.search(column.name.lower())
-    if (
-        not column.is_text
-        and set(levels.tolist()) <= {0, 1}
-        and not reversed_name
-        and {*cause, 1} == {1} != {*censored}
-    ):
+    usual = set(levels.tolist()) <= {0, 1} and set(cause) <= {1} and set(censored) <= {0} and outcome.censored != ()
+    if usual and not column.is_text and not reversed_name:
         return [1], [0]
     why = "Its name suggests that 1 may mean no event" if reversed_name else "Which one is the event cannot be told"
     raise DataError(

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import PlanError
@@ -32,6 +33,13 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Gt: np.greater,
     ast.GtE: np.greater_equal,
 }
+
+
+def _normal_scores(values: Floats) -> Floats:
+    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return np.asarray(ndtri((counts.cumsum() - counts / 2) / values.size)[place])
+
+
 _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "I": np.positive,
     "abs": np.abs,
@@ -41,6 +49,7 @@ _FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     "log10": np.log10,
     "log1p": np.log1p,
     "sqrt": np.sqrt,
+    "normal_scores": _normal_scores,
 }
 
 

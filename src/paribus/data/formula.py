@@ -39,6 +39,10 @@ class Formula:
         factors = " ".join(factor for term in self.terms for factor in term)
         return {self.columns[int(place)] for place in _PLACEHOLDER.findall(factors)}
 
+    def with_main_effects(self, columns: Sequence[str]) -> "Formula":
+        added = tuple((f"v{len(self.columns) + place}",) for place in range(len(columns)))
+        return Formula((*self.terms, *added), (*self.columns, *columns))
+
     def spelled(self, factor: str) -> str:
         return printable(_PLACEHOLDER.sub(lambda match: self.columns[int(match[1])], factor))
 

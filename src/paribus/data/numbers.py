@@ -1,5 +1,6 @@
 """Numbers and gaps as they are written in text."""
 
+import datetime
 import re
 from typing import Any
 
@@ -32,6 +33,8 @@ def is_number(text: str, marks: str = ".,") -> bool:
 
 
 def as_text(value: object) -> str:
+    if isinstance(value, datetime.datetime):
+        return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
     whole = isinstance(value, float) and value.is_integer()
     return f"{value:.0f}" if whole else str(value).strip()
 

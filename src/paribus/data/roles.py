@@ -1,8 +1,11 @@
-"""The treatment and the outcome: which level is which, never by guess."""
+"""The treatment, the outcome and ordered categories: which level is which, never by guess."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from paribus.core.arrays import Bools, Floats
 from paribus.core.errors import DataError
@@ -101,3 +104,19 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
     else:
         return column.values, None
     raise DataError(f"Outcome {name} is neither a measurement nor binary: {found}.\n{advice}")
+
+
+def with_order(column: Column, series: "pd.Series[Any]", levels: Sequence[object] | None) -> Column:
+    """The order of its categories, as the question names it or an ordered pandas categorical has it."""
+    if levels is None:
+        if not (isinstance(series.dtype, pd.CategoricalDtype) and series.dtype.ordered):
+            return column
+        by_code = column.values[np.argsort(series.cat.codes.to_numpy(), kind="stable")]
+        return replace(column, order=tuple(pd.unique(by_code[~np.isnan(by_code)]).tolist()))
+    order = [value for level in levels if (value := column.value_of(level)) is not None]
+    if len(set(order)) < len(order) or not set(column.counts[0].tolist()) <= set(order):
+        raise DataError(
+            f"ordered does not list each level of {quote(column.name)} once: it has {column.describe_levels()}.\n"
+            "List them all, from lowest to highest."
+        )
+    return replace(column, order=tuple(order))

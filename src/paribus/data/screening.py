@@ -29,9 +29,9 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
                 f"counted as {quote(column.label(commonest))}."
             )
             column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
-        if np.ptp(column.values) == 0:
+        if len(column.counts[0]) == 1:
             notes.append(f"Confounder {name} is constant, so it adjusts for nothing.")
-        elif twin := next((other for other in kept if _same_information(column, other)), None):
+        elif twin := next((other for other in kept if same_information(column, other)), None):
             notes.append(f"Confounder {name} duplicates {quote(twin.name)}, so it adds nothing.")
         else:
             kept.append(column)
@@ -45,9 +45,13 @@ def _proportional(first: Floats, second: Floats, unexplained: float = 1e-12) -> 
     return bool((first @ second) ** 2 > (1 - unexplained) * (first @ first) * (second @ second))
 
 
-def _same_information(first: Column, second: Column) -> bool:
+def same_information(first: Column, second: Column) -> bool:
     def agree(rows: slice) -> bool:
-        one, other = first.values[rows], second.values[rows]
+        if not np.array_equal(gaps := first.gaps[rows], second.gaps[rows]):
+            return False
+        one, other = first.values[rows][~gaps], second.values[rows][~gaps]
+        if not len(one):
+            return True
         if np.ptp(one) == 0 or np.ptp(other) == 0:
             return bool(np.ptp(one) == np.ptp(other))
         if first.categorical and second.categorical:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paribus.core.arrays import Bools
 from paribus.core.errors import DataError
 from paribus.core.records import FollowUpSummary
 from paribus.core.wording import counted, listing
@@ -14,6 +15,7 @@ from paribus.survival.follow_up import CAUSE, FollowUp
 from paribus.survival.pseudo import PseudoObservations, chance_uncensored
 
 _RARELY_FOLLOWED = 0.05  # A chance of staying uncensored, and the share of rows that may fall below it.
+_MOST_STOOD_FOR = 3  # The rows, or the percentage of its arm, that an arm's last row may stand for.
 _FEW_AT_RISK = 10
 _EVENTS_PER_TERM = 5
 
@@ -36,12 +38,18 @@ def horizons_of(task: Task) -> list[float]:
 
 def check_follow_up(task: Task) -> None:
     follow_up, horizon, arm = _follow_up(task), horizons_of(task)[-1], task.sample.arm
-    if not all(follow_up.outlasts(horizon, arm == place) for place in (0, 1)):
+
+    def is_known(rows: Bools) -> bool:
+        # A curve that ends in an event is complete, but its last drop may be one row's doing.
+        most = max(_MOST_STOOD_FOR, _MOST_STOOD_FOR / 100 * rows.sum())
+        return follow_up.outlasts(horizon, rows) and follow_up.last_row_counts_for(horizon, rows) <= most
+
+    if not (is_known(arm == 0) and is_known(arm == 1)):
         ends = ((name, *follow_up.last_seen(arm == place)) for place, name in enumerate(ARMS))
         seen = (f"{time:.10g} in the {name} arm ({'censored' if lost else 'an event'})" for name, time, lost in ends)
         raise DataError(
             f"The horizon {horizon:.10g} is past the last follow-up, which is at {listing(seen)}.\n"
-            "Nothing is known of an arm after its last censoring. Choose an earlier horizon, in the unit of follow-up."
+            "The curves are not known so far. Choose an earlier horizon, in the unit of follow-up."
         )
 
 
@@ -103,7 +111,7 @@ def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: li
     if (rare := float(sample.population_share @ (chance < _RARELY_FOLLOWED))) > _RARELY_FOLLOWED:
         notes.append(
             f"{rare:.0%} of the population had under a {_RARELY_FOLLOWED:.0%} chance of staying uncensored until "
-            f"{horizon:g}. The estimate may be biased and its interval too short; consider an earlier horizon."
+            f"{horizon:g}. Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon."
         )
     if model is not None and model.bounded:
         notes.append(
@@ -113,7 +121,9 @@ def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: li
     if analysis.estimator == "cox":
         ever, terms = int(np.sum(follow_up.status == CAUSE)), task.designs["outcome_model"].shape[2] - 1
         if ever < _EVENTS_PER_TERM * terms:
-            notes.append(f"The Cox model has {counted(terms, 'term')} for {counted(ever, 'event')}: it is unreliable.")
+            notes.append(
+                f"The Cox model has {counted(terms, 'term')} for {counted(ever, 'event')}, so it may be overfitted."
+            )
     return summaries
 
 
@@ -123,12 +133,13 @@ def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[s
         return [f"Nobody was censored before {horizon:g}, so each row's chance of staying uncensored is 1."]
     lowest = min(arm.lowest_uncensored for arm in arms)
     rule = f" ({analysis.censoring})" if analysis.censoring else ""
+    averaged = "" if analysis.censoring == "modelled" else ", taking each arm as a whole"
     notes = [
         f"Censoring is assumed to be {_ASSUMPTIONS[analysis.censoring]}{rule}. The smallest probability of staying "
-        f"uncensored until {horizon:g} is {lowest:.3g}."
+        f"uncensored until {horizon:g} is {lowest:.3g}{averaged}."
     ]
     return notes + [
-        f"Only {counted(arm.at_risk, 'row')} of the {arm.arm} arm are still followed at {horizon:g}, so the estimate "
+        f"The {arm.arm} arm has only {counted(arm.at_risk, 'row')} still followed at {horizon:g}, so the estimate "
         "is unstable; consider an earlier horizon."
         for arm in arms
         if arm.censored and arm.at_risk < _FEW_AT_RISK

@@ -14,7 +14,7 @@ from paribus.estimation.nuisance import Fitter
 from paribus.estimation.task import Task
 from paribus.estimators.fits import single_shift
 from paribus.inference.bootstrap import Shortcut
-from paribus.learners.linked import linked_least_squares, linked_means
+from paribus.learners.linked import linked_means, linked_regression
 from paribus.learners.newton import cholesky, solve
 from paribus.spec.analysis import Analysis
 from paribus.survival.augmented import Layout, augment, fit_models
@@ -130,7 +130,7 @@ def _augment_each(layout: Layout, draws: Floats, weight: Floats, copies: int, st
     for resample in range(len(draws)):
         mass = _times(draws[resample], weight)
         models = fit_models(layout, mass, _times(draws[resample], count), start)
-        _store(pseudo[resample], augment(layout, models, mass, 0, np.empty((len(weight), 0)))[0])
+        _store(pseudo[resample], augment(layout, models, mass))
         if np.isnan(models.coefficients.sum()):
             pseudo[resample, 0, 0] = np.nan
     return pseudo
@@ -187,7 +187,7 @@ def _linked_each(
         mass, share = _times(draws[resample], weight), _times(draws[resample], in_population)
         for measure in range(2):
             span = horizon if measure else 1.0
-            coefficients = linked_least_squares(seen, pseudo[resample, measure] / span, mass, logit)
+            coefficients = linked_regression(seen, pseudo[resample, measure] / span, mass, logit)
             for arm in range(2):
                 predicted = linked_means(design[arm], coefficients, logit)[0]
                 means[measure, resample, arm] = span * _times(share, predicted).sum() / share.sum()

@@ -14,6 +14,8 @@ from paribus.spec.question import Question
 from paribus.spec.support import DEFAULT_LIBRARY, MODELS, SUPPORT, TIME_TO_EVENT_KEYS, WHY_REFUSED
 
 _MOST_ROWS_FOR_OPTIMAL = 5_000
+_FEW_VALUES = 5
+_SKEWED = 1.5
 
 
 def check_supported(question: Question, analysis: Analysis) -> None:
@@ -33,7 +35,7 @@ def check_supported(question: Question, analysis: Analysis) -> None:
 
 def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
     doubly_robust = SUPPORT[analysis.estimator].doubly_robust
-    confounders = [column.name for column in cohort.adjusted_for]
+    confounders = [column.name for column in cohort.adjusted_for if column.name not in cohort.indicators]
     keys: dict[str, Any] = {}
     for key in MODELS:
         if analysis.uses(key) and key != "censoring_model":
@@ -43,15 +45,14 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
     if cohort.status is not None and analysis.uses("censoring"):
         keys["censoring"] = analysis.censoring_rule
         if keys["censoring"] == "modelled":
-            keys["censoring_model"] = analysis.censoring_model or main_effects(confounders)
+            keys["censoring_model"] = analysis.censoring_model or _censoring_terms(cohort, confounders)
         if analysis.uses("link") and isinstance(keys["outcome_model"], str):
             keys["link"] = analysis.link or "identity"
     if not np.isnan(cohort.outcome).any():
         if analysis.observation_model is not None:
-            notes.append("No outcome is missing, so observation_model was not needed.")
+            left = " after imputation" * (analysis.missing == "impute")
+            notes.append(f"No outcome is missing{left}, so observation_model was not needed.")
         keys["observation_model"] = None
-    if analysis.missing == "auto":
-        keys["missing"] = "weight_outcome"
     if analysis.interval == "auto":
         keys["interval"] = "guarded" if analysis.uses("bound") else "small_sample"
     if analysis.interval == "bootstrap":
@@ -65,6 +66,17 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
             notes.append("No model needed folds, so folds and repeats had no effect.")
         keys["folds"], keys["repeats"] = (analysis.folds or 10, analysis.repeats or 1) if needs_folds else (None, None)
     return analysis.model_copy(update=keys)
+
+
+def _censoring_terms(cohort: Cohort, confounders: list[str]) -> str:
+    """A hazard is seldom log-linear in a skewed measurement, and no learner would make up for that here."""
+    terms = [main_effects(confounders)]
+    for column in cohort.adjusted_for:
+        if not column.categorical and len(column.counts[0]) > _FEW_VALUES:
+            deviations = column.values - column.values.mean()
+            if abs(np.mean((deviations / deviations.std()) ** 3)) > _SKEWED:
+                terms.append(f"normal_scores({main_effects([column.name])})")
+    return " + ".join(terms)
 
 
 def _default_bound(sample: Sample, stabilised: bool) -> float:

@@ -33,6 +33,7 @@ class Rows:
     score: Floats | None
     weight: Floats
     pseudo_observations: dict[Measure, Floats]
+    size: int  # Their number; on average, if trimming leaves other rows in each imputed data set.
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[s
     follow_up = describe_follow_up(trimmed, analysis, fitter, notes) if censored else []
     if follow_up:
         arms = [replace(arm, events=last.events) for arm, last in zip(arms, follow_up[-2:], strict=True)]
-    rows = Rows(trimmed.rows, score, first_means.row_weight, pseudo)
+    rows = Rows(trimmed.rows, score, first_means.row_weight, pseudo, len(trimmed.rows))
     covariance = _covariance([errors[time] for time in sorted(errors)]) if errors else None
     return Evidence(
         analysis, quantities, covariance, arms, follow_up, first_means.bounded, learners, rows, notes, measure_notes

@@ -1,22 +1,28 @@
 """Running analyses on a cohort, from its gaps to their records."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 
-from paribus.core.errors import ParibusError
+from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 from paribus.core.parallel import Workers, one_blas_thread
-from paribus.core.records import CurvePoint, Estimate, Measure
+from paribus.core.records import CurvePoint, Estimate, Measure, PooledEstimate, ShiftedEstimate, Traces
 from paribus.core.streams import Stream
 from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
-from paribus.data.screening import refuse_confounders_within_clusters
 from paribus.estimation.curves import curves_of
-from paribus.estimation.defaults import check_supported, with_default_models
+from paribus.estimation.defaults import check_supported
 from paribus.estimation.evidence import Evidence, weigh_evidence
+from paribus.estimation.imputed import Imputed
 from paribus.estimation.nuisance import Fitter
+from paribus.estimation.preparation import prepare
 from paribus.estimation.selection import select
-from paribus.estimation.task import Task, build_task
+from paribus.estimation.tipping import tipping_points
+from paribus.missing.convergence import drift_notes
+from paribus.missing.strategies import nine_methods, with_strategy
 from paribus.spec.analysis import Analysis
+
+_NOISY = 0.1  # The Monte Carlo error, in standard errors, past which more data sets are advised.
 
 
 @dataclass(frozen=True)
@@ -24,50 +30,116 @@ class Findings:
     evidence: Evidence
     estimates: list[Estimate]
     curves: list[CurvePoint]
+    pooling: list[PooledEstimate]
     notes: list[str]
+    traces: Traces | None = None
+    sensitivity: list[ShiftedEstimate] = field(default_factory=list)
 
 
-def analyse(cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers: Workers) -> dict[str, Findings]:
+@dataclass(frozen=True)
+class Compared:
+    """One of the nine methods that `missing = "all"` stands for."""
+
+    group: str
+    method: str
+    seconds: float = 0
+    failure: str | None = None
+
+
+def analyse(
+    cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers: Workers
+) -> tuple[dict[str, Findings], dict[str, Compared]]:
     """Every analysis draws on the same streams, so none depends on which others run beside it."""
-    fitter = Fitter(Stream(seed), workers)
-    selections: dict[tuple[str, bool], tuple[Cohort, list[str]]] = {}
+    expanded, compared = _expanded(analyses)
+    planner = _Planner(cohort, Fitter(Stream(seed), workers))
+    ready: dict[str, Callable[[], Findings]] = {}
+    findings: dict[str, Findings] = {}
 
-    def prepare(analysis: Analysis) -> tuple[Cohort, Task, Analysis, list[str]]:
-        check_supported(cohort.question, analysis)
-        choice = (analysis.missing, analysis.estimator != "unadjusted")
-        if choice not in selections:
-            notes: list[str] = []
-            selections[choice] = select(cohort, *choice, notes), notes
-        selected, notes = selections[choice][0], selections[choice][1].copy()
-        analysis = with_default_models(analysis, selected, notes)
-        if analysis.uses_folds:
-            refuse_confounders_within_clusters(selected)
-        return selected, build_task(selected, analysis, notes), analysis, notes
-
-    prepared, findings, name = {}, {}, ""
-    with one_blas_thread():
+    def attempt(name: str) -> None:
+        started, failure = time.perf_counter(), None
         try:
-            for name, analysis in analyses.items():  # A fault in the last analysis is found before any long fit.
-                prepared[name] = prepare(analysis)
-            for name in analyses:
-                findings[name] = _findings(weigh_evidence(*prepared.pop(name), fitter), fitter.stream)
+            if name in ready:
+                findings[name] = ready.pop(name)()
+            else:
+                ready[name] = planner.plan(expanded[name])
         except ParibusError as error:
-            if len(analyses) == 1:
-                raise
-            raise type(error)(f"In analysis {quote(name)}: {error}") from None
-    return findings
+            # That the data defeat one of the nine methods is part of the comparison.
+            if name not in compared or not isinstance(error, DataError | FitError):
+                raise type(error)(f"In analysis {quote(name)}: " * (len(expanded) > 1) + str(error)) from None
+            failure = str(error)
+        if name in compared:
+            seconds = compared[name].seconds + time.perf_counter() - started
+            compared[name] = replace(compared[name], seconds=seconds, failure=failure)
+
+    with one_blas_thread():
+        for name in expanded:  # A fault in the last analysis is found before any long fit.
+            attempt(name)
+        for name in list(ready):
+            attempt(name)
+    for group in dict.fromkeys(one.group for one in compared.values()):
+        if all(failures := [one.failure for one in compared.values() if one.group == group]):
+            raise DataError(failures[-1])
+    return findings, compared
+
+
+def _expanded(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], dict[str, Compared]]:
+    expanded, compared = {}, {}
+    for name, analysis in analyses.items():
+        if analysis.missing != "all":
+            expanded[name] = analysis
+            continue
+        for method, own in nine_methods(analysis).items():
+            if (full := f"{name}/{method}") in analyses:
+                raise PlanError(f"{quote(full)} is the name of one of {quote(name)}'s methods.\nRename that analysis.")
+            expanded[full], compared[full] = own, Compared(name, method)
+    return expanded, compared
+
+
+@dataclass(frozen=True)
+class _Planner:
+    cohort: Cohort
+    fitter: Fitter
+    _selections: dict[tuple[str, bool], tuple[Cohort, list[str]]] = field(default_factory=dict)
+
+    def plan(self, analysis: Analysis) -> Callable[[], Findings]:
+        """Check an analysis against the data, and return the work that is left."""
+        check_supported(self.cohort.question, analysis)
+        notes: list[str] = []
+        analysis, fitter = with_strategy(analysis, self.cohort, notes), self.fitter
+        if analysis.missing == "impute":
+            imputed = Imputed.of(self.cohort, analysis, fitter.stream, notes)
+            return lambda: _imputed_findings(imputed, fitter.workers)
+        choice = (analysis.missing, analysis.estimator != "unadjusted")
+        if choice not in self._selections:
+            own: list[str] = []
+            self._selections[choice] = select(self.cohort, *choice, own), own
+        selected, notes = self._selections[choice][0], notes + self._selections[choice][1]
+        task, settled = prepare(selected, analysis, notes)
+        return lambda: _findings(weigh_evidence(selected, task, settled, notes, fitter), fitter.stream)
+
+
+def _imputed_findings(imputed: Imputed, workers: Workers) -> Findings:
+    evidence, traces = imputed.weigh(workers)
+    findings = _findings(evidence, imputed.stream)
+    notes = findings.notes + drift_notes(traces)
+    se = {(one.measure, one.time): one.se for one in findings.estimates if one.contrast == "difference"}
+    differences = (one for one in findings.pooling if one.contrast == "difference")
+    if any(one.monte_carlo_error > _NOISY * (se[one.measure, one.time] or float("inf")) for one in differences):
+        more = "resamples" if evidence.analysis.interval == "bootstrap" else "datasets"
+        notes.append(f"The Monte Carlo error is over a tenth of the standard error. More {more} would lessen it.")
+    sensitivity = tipping_points(imputed, evidence, workers, notes) if imputed.imputation.tipping_point else []
+    return replace(findings, notes=notes, traces=traces, sensitivity=sensitivity)
 
 
 def _findings(evidence: Evidence, stream: Stream) -> Findings:
     notes, by_measure = evidence.notes.copy(), {key: own.copy() for key, own in evidence.measure_notes.items()}
-    estimates = [
-        one.estimate(evidence.analysis.level, len(evidence.rows.places), by_measure.get(one.measure, notes))
-        for one in evidence.quantities
-        if one.measure in by_measure or one.measure.time is None
-    ]
+    tabulated = [one for one in evidence.quantities if one.measure in by_measure or one.measure.time is None]
+    level, size = evidence.analysis.level, evidence.rows.size
+    estimates = [one.estimate(level, size, by_measure.get(one.measure, notes)) for one in tabulated]
+    pooling = [record for one in tabulated if (record := one.pooling_record())]
     notes += _labelled(by_measure)
     curves = curves_of(evidence, stream.child("bands"), notes)
-    return Findings(evidence, estimates, curves, list(dict.fromkeys(notes)))
+    return Findings(evidence, estimates, curves, pooling, list(dict.fromkeys(notes)))
 
 
 def _labelled(by_measure: dict[Measure, list[str]]) -> list[str]:

@@ -10,7 +10,7 @@ from paribus.estimation.compiled_resamples import shortcut_for
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import parameters, trim
 from paribus.estimation.task import Task, check_arms
-from paribus.inference.bootstrap import bootstrap
+from paribus.inference.bootstrap import Resamples, bootstrap
 from paribus.spec.analysis import Analysis
 
 _MOST_FAILED = 0.1  # Past this share, the resamples that are left no longer stand for all.
@@ -32,19 +32,24 @@ def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -
 
     stream, shortcut = fitter.stream.child("bootstrap"), shortcut_for(task, analysis, fitter)
     done = bootstrap(pipeline, task.sample.cluster, analysis.resamples, stream, fitter.workers, shortcut)
-    failed = done.failures.total()
-    too_many = failed > _MOST_FAILED * analysis.resamples
-    if failed:
-        notes.append(
-            f"{failed:,} of {analysis.resamples:,} resamples failed{', too many for an interval' if too_many else ''}. "
-            f"The commonest cause: {done.failures.most_common(1)[0][0]}"
-        )
+    values = accepted(done, notes)
     if (clusters := int(task.sample.cluster.max()) + 1) < _FEW_CLUSTERS:
         notes.append(
             f'With {clusters} rows or clusters to resample, the interval is too short. Prefer interval = "auto".'
         )
     if analysis.resamples * (1 - analysis.level) / 2 < _FEW_IN_TAIL:
         notes.append(f"{analysis.resamples:,} resamples are too few to place the limits well.")
+    return values
+
+
+def accepted(done: Resamples, notes: list[str]) -> Floats | None:
+    failed = done.failures.total()
+    too_many = failed > _MOST_FAILED * (tried := failed + len(done.values))
+    if failed:
+        notes.append(
+            f"{failed:,} of {tried:,} resamples failed{', too many for an interval' if too_many else ''}. "
+            f"The commonest cause: {done.failures.most_common(1)[0][0]}"
+        )
     return None if too_many else done.values
 
 

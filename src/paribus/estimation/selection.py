@@ -1,5 +1,7 @@
 """The rows and confounders that an analysis works on, and whether they can answer the question."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from paribus.core.arrays import Floats
@@ -11,25 +13,46 @@ from paribus.data.screening import refuse_separating_confounder, screen_copies_o
 from paribus.estimation.task import check_arms, sample_of
 from paribus.learners.newton import regress
 from paribus.learners.problem import with_intercept
-from paribus.missing.strategies import usable_rows
+from paribus.missing.strategies import usable_rows, with_indicators
 
+_FEWEST_TO_SCREEN = 10
 _ROWS_PER_TERM = 3  # With fewer in the smaller arm, chance alone can separate the arms.
 
 
 def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> Cohort:
     usable = usable_rows(cohort, strategy, notes)
-    checked = [cohort.question.treatment, *cohort.question.outcome_columns]
-    advice = f"Check {listing(map(quote, checked))}, and the gaps in the data."
+    advice = _advice(cohort)
     if not usable.any():
         raise DataError(f"Every row has a gap.\n{advice}")
     cohort = cohort.take(usable)
     check_arms(sample_of(cohort), advice)
+    if strategy == "indicator":
+        screen_what_is_observed(cohort, adjusted)
+        cohort = with_indicators(cohort, notes)
     cohort = without_redundancy(cohort, notes)
     screen_copies_of_outcome(cohort, notes)
     if adjusted:
         refuse_separating_confounder(cohort)
         _refuse_joint_separation(cohort)
-    return cohort.in_canonical_order()
+    # Completed rows keep the order that they had with gaps, so that a shift of the outcomes changes no fold.
+    return cohort if strategy == "impute" else cohort.in_canonical_order()
+
+
+def screen_what_is_observed(cohort: Cohort, adjusted: bool) -> None:
+    """Filling the gaps would blur a confounder that gives away the treatment or the outcome."""
+    known = cohort.take(~np.isnan(cohort.treated))
+    check_arms(sample_of(known), _advice(cohort))
+    for place, column in enumerate(known.confounders):
+        part = replace(known, confounders=known.confounders[place : place + 1], auxiliary=()).take(~column.gaps)
+        if len(column.counts[0]) > 1 and np.sum(~np.isnan(part.outcome)) >= _FEWEST_TO_SCREEN:
+            screen_copies_of_outcome(part, [])
+            if adjusted and np.ptp(part.treated) > 0:
+                refuse_separating_confounder(part)
+
+
+def _advice(cohort: Cohort) -> str:
+    checked = [cohort.question.treatment, *cohort.question.outcome_columns]
+    return f"Check {listing(map(quote, checked))}, and the gaps in the data."
 
 
 def _refuse_joint_separation(cohort: Cohort) -> None:

@@ -68,6 +68,8 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
     treatment = cohort.question.treatment
     confounders = [column.name for column in cohort.confounders]
     unused = dict.fromkeys(column.name for column in cohort.adjusted_for if analysis.estimator != "unadjusted")
+    unused = {name: None for name in unused if name not in cohort.indicators}
+    marks = [column.name for column in cohort.adjusted_for if column.name in cohort.indicators]
     designs = {}
     features: dict[bool, Floats] = {}
     for key, model in analysis.models.items():
@@ -82,6 +84,7 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
             fitted = sample.observed | (key in ("treatment_model", "observation_model"))
             try:
                 formula = parse_formula(model, [treatment, *confounders] if with_treatment else confounders)
+                formula = formula.with_main_effects([] if key == "msm_model" else marks)
                 designs[key], named = formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
             except PlanError as error:
                 raise PlanError(f"The formula for {key} is not valid: {error}") from None

@@ -10,12 +10,11 @@ from paribus.spec.analysis import Analysis
 
 def cox(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     """Average each row's predicted curve under each arm. Add the log hazard ratio, if the model has just one."""
-    hazards, measure = fits.hazards, sample.measure
+    hazards = fits.hazards
     assert hazards is not None
-    assert measure.time is not None
-    predicted = hazards.predict(measure.time, sample.population_share)
-    values, influence = standardise(sample, measure.pick(predicted.values))
-    influence += measure.sign * predicted.influence[measure.place]
+    predictions, of_models = hazards.predict(sample.measure, sample.population_share)
+    values, influence = standardise(sample, predictions)
+    influence += of_models
 
     model, notes = hazards.fits[0], same_effect_notes(sample, hazards.design, "hazard ratio")
     if (shift := single_shift(hazards.design)) is None:
@@ -24,6 +23,9 @@ def cox(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
         values = np.append(values, shift @ model.coefficients)
         influence = np.column_stack([influence, model.influence_of_coefficients(shift[:, None])])
     if any(fit.is_unbounded for fit in hazards.fits):
-        notes.append("A coefficient of a Cox model is unbounded, as when a group has no events of some cause.")
+        notes.append(
+            "A coefficient of a Cox model is unbounded, as when a group has no events of some cause. If it is the "
+            "treatment's, the hazard ratio is undefined."
+        )
     terms = 1 + len(model.coefficients)
     return ArmMeans(values, influence, sample.weight * sample.observed, 0 * influence, terms=terms, notes=notes)

@@ -1,5 +1,6 @@
 """Regression of pseudo-observations under the logit or the complementary log-log link."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,7 +10,7 @@ from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
 from paribus.estimators.fits import Regression
 from paribus.estimators.sample import Sample
-from paribus.learners.linked import linked_least_squares, linked_means
+from paribus.learners.linked import linked_means, linked_regression
 
 _AT_AN_END = 1e-5
 
@@ -27,15 +28,15 @@ class LinkedRegression(Regression):
         assert sample.measure.ends is not None
         start, end = sample.measure.ends
         seen, weight = design[sample.arm, np.arange(len(sample.arm))], sample.weight * sample.observed
-        coefficients = linked_least_squares(seen, (sample.outcome - start) / (end - start), weight, link == "logit")
+        coefficients = linked_regression(seen, (sample.outcome - start) / (end - start), weight, link == "logit")
         if not np.isfinite(coefficients).all():
             raise FitError(f'the regression with the {link} link did not converge.\nUse fewer terms, or "identity".')
         return cls(design, seen, sample.outcome, weight, False, coefficients, link == "logit", start, end - start)
 
     def _means(self, design: Floats) -> Floats:
-        """The outcome's mean and its first two derivatives in the linear predictor."""
+        """As `linked_means` gives them, but in the outcome's unit."""
         means = self.span * linked_means(np.ascontiguousarray(design), self.coefficients, self.logit)
-        means[0] += self.start
+        means[::2] += self.start
         return means
 
     @cached_property
@@ -52,7 +53,7 @@ class LinkedRegression(Regression):
 
     @cached_property
     def fitted(self) -> Floats:
-        return np.asarray(self._as_seen[0])
+        return np.asarray(self._as_seen[2])
 
     @property
     def slopes(self) -> Floats:
@@ -60,7 +61,7 @@ class LinkedRegression(Regression):
 
     @property
     def separated(self) -> int:
-        share = (self.fitted - self.start) / self.span
+        share = (self._as_seen[0] - self.start) / self.span
         return int(np.sum((np.minimum(share, 1 - share) < _AT_AN_END) & (self.weight > 0)))
 
     @property
@@ -69,8 +70,7 @@ class LinkedRegression(Regression):
 
     @property
     def curvature(self) -> Floats:
-        fitted, slope, bend = self._as_seen
-        return np.asarray(self.weight * (slope**2 - (self.outcome - fitted) * bend))
+        return np.asarray(self.weight * np.abs(self._as_seen[3]))
 
-    def response(self, lever: Floats) -> Floats:
-        return np.asarray(self._as_seen[1][:, None] * super().response(lever))
+    def lever(self, gradient: Floats) -> Floats:
+        return super().lever(gradient) * math.copysign(1, self.span)

@@ -8,11 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
-from paribus.core.compiled import kernel
 from paribus.core.errors import ParibusError
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Uncertainty
-from paribus.core.streams import Stream
+from paribus.core.streams import Stream, tally
 from paribus.inference.contrasts import Contrast
 
 # The whole pipeline, from the rows of a resample to its parameters.
@@ -35,17 +34,7 @@ def draw(clusters: int, resamples: range, stream: Stream) -> Floats:
     """How often each resample draws each cluster. Each has its own stretch of the stream, however they are batched."""
     generator = stream.generator()
     generator.bit_generator.advance(resamples.start * clusters)  # type: ignore[attr-defined]
-    return _tally(generator.random((len(resamples), clusters)))
-
-
-@kernel
-def _tally(uniform: Floats) -> Floats:
-    resamples, clusters = uniform.shape
-    times = np.zeros((resamples, clusters))
-    for resample in range(resamples):
-        for place in range(clusters):
-            times[resample, np.uint32(uniform[resample, place] * clusters)] += 1
-    return times
+    return tally(generator.random((len(resamples), clusters)))
 
 
 def rows_drawn(cluster: Ints, times: Floats) -> Ints:

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from paribus.core.arrays import Floats
-from paribus.core.records import Estimate, Measure, Uncertainty
+from paribus.core.records import Estimate, Measure, PooledEstimate, Uncertainty
 from paribus.inference.analytic import Variance, wald
 from paribus.inference.bootstrap import percentile
 from paribus.inference.contrasts import Contrast
@@ -24,6 +24,12 @@ class Uniform:
 
 
 @dataclass(frozen=True)
+class Pooling:
+    missing_information: float | None
+    monte_carlo_error: float
+
+
+@dataclass(frozen=True)
 class Quantity:
     measure: Measure
     contrast: Contrast
@@ -32,6 +38,7 @@ class Quantity:
     span: float | None = None  # The top of the range within which an analytic interval is kept.
     resamples: Floats | None = None
     uniform: Uniform | None = None
+    pooling: Pooling | None = None
 
     def uncertainty(self, level: float) -> Uncertainty:
         if self.value is None:
@@ -46,6 +53,13 @@ class Quantity:
         if not self.variance.value > 0:
             return Uncertainty(math.nan)
         return wald(self.contrast, self.value, self.variance, level, self.span)
+
+    def pooling_record(self) -> PooledEstimate | None:
+        if self.pooling is None:
+            return None
+        freedom = self.variance.freedom if self.variance and math.isfinite(self.variance.freedom) else None
+        key = (self.measure.name, self.measure.time, self.contrast.name)
+        return PooledEstimate(*key, self.pooling.missing_information, self.pooling.monte_carlo_error, freedom)
 
     def estimate(self, level: float, rows: int, notes: list[str]) -> Estimate:
         found = vars(self.uncertainty(level))

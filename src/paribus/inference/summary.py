@@ -18,6 +18,7 @@ from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
 _FEW_EVENTS = 10
+_UNBOUNDED = 10  # A log hazard ratio this large is on its way to infinity.
 
 
 def average(splits: list[ArmMeans]) -> ArmMeans:
@@ -88,18 +89,18 @@ class Summary:
             for end, other_end in (ends, ends[::-1]):
                 if (sample.known_outcome[rows] == end).all():
                     by_cluster = np.bincount(sample.cluster, self.means.row_weight * rows).astype(np.float64)
-                    uniform[arm] = Uniform(end, other_end, float(effective_size(by_cluster)) if by_cluster.any() else 1)
-        if self.analysis.estimator == "cox" and len(uniform) == 1:  # The model draws on the arm's later events.
-            return {arm: one for arm, one in uniform.items() if not self._ever_had_event(arm)}
+                    size = float(effective_size(by_cluster)) if by_cluster.any() else 1
+                    if sample.follow_up is not None and sample.measure.time is not None:
+                        # Where all events were seen early, the curve's end rests on the last row (Peto et al. 1977).
+                        stands_for = sample.follow_up.last_row_counts_for(sample.measure.time, sample.arm == arm)
+                        size = min(size, sample.seen_in[:, arm].sum() / stands_for)
+                    uniform[arm] = Uniform(end, other_end, size)
         return uniform
-
-    def _ever_had_event(self, arm: int) -> bool:
-        return bool(self.sample.plain_outcome @ self.sample.seen_in[:, arm])
 
     def _value(self, contrast: Contrast) -> float | None:
         values = self.means.values
         if contrast is HAZARD_RATIO:
-            defined = len(values) == 3 and self._ever_had_event(0) and self._ever_had_event(1)
+            defined = len(values) == 3 and abs(values[2]) < _UNBOUNDED
         elif contrast is RATIO:
             defined = values[:2].min() > 0 and all(one.end for one in self._uniform.values())
         elif contrast.logarithmic:
@@ -140,8 +141,8 @@ class Summary:
                 )
             elif measure.name == "risk" and 0 < min(outcomes.sum(), len(outcomes) - outcomes.sum()) < _FEW_EVENTS:
                 notes.append(
-                    f"In the {name} arm {outcomes.sum():.0f} of {len(outcomes):,} had the event. With so few of one "
-                    "kind, intervals are rough."
+                    f"In the {name} arm {outcomes.sum():.0f} of {len(outcomes):,} known outcomes are events. With so "
+                    "few of one kind, intervals are rough."
                 )
         return notes
 

@@ -1,39 +1,147 @@
-"""Which rows an analysis uses when some have gaps."""
+"""What is done about gaps: which strategy, what it assumes, and which rows it uses."""
+
+import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from paribus.core.arrays import Bools
-from paribus.core.errors import DataError
+from paribus.core.errors import PlanError
 from paribus.core.wording import counted, listing, quote
 from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.missing.patterns import describe, gaps_of, imputable, in_any
+from paribus.spec.analysis import Analysis
+from paribus.spec.imputation import Imputation
+
+_FEWEST_DATASETS = 20
+_IN_EACH_RESAMPLE = 2
+_ITERATIONS = 10
+
+_IMPUTERS = {
+    "linear": "linear and logistic regression",
+    "pmm": "predictive mean matching and logistic regression",
+    "cart": "regression trees",
+    "forest": "random forests",
+}
+_INTERACTIONS = {1: "no", 2: "two-way", 3: "up to three-way", 4: "up to four-way"}
+_NINE: dict[str, dict[str, Any] | None] = {
+    "complete_case": None,
+    "weight_outcome": None,
+    "indicator": None,
+    "linear": {"method": "linear", "interactions": 1},
+    "pmm": {"method": "pmm", "interactions": 1},
+    "pmm_two_way": {"method": "pmm", "interactions": 2},
+    "pmm_four_way": {"method": "pmm", "interactions": 4},
+    "cart": {"method": "cart"},
+    "forest": {"method": "forest"},
+}
+
+
+def nine_methods(analysis: Analysis) -> dict[str, Analysis]:
+    """The analysis under each method of Dashti et al."""
+    shared, methods = analysis.imputation or Imputation(), {}
+    for name, keys in _NINE.items():
+        own = {"missing": "impute" if keys else name, "imputation": keys and shared.model_copy(update=keys)}
+        methods[name] = analysis.model_copy(
+            update=own | {"observation_model": None} if name == "complete_case" else own
+        )
+    return methods
+
+
+def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
+    """The analysis with `missing` settled, and with every key of its imputation if there is anything to impute."""
+    gaps, strategy = imputable(cohort), analysis.missing
+    only_outcome = set(gaps) <= {cohort.question.outcome_name}
+    if strategy == "auto":
+        wanted = not only_outcome or cohort.auxiliary or analysis.imputation
+        strategy = "impute" if gaps and wanted else "weight_outcome"
+        if gaps or np.isnan(cohort.outcome).any():
+            notes.append(f'There are gaps in {describe(gaps_of(cohort))}, so missing = "auto" chose "{strategy}".')
+    if strategy == "impute" and gaps:
+        if analysis.interval == "bootstrap" and analysis.estimator == "matching":
+            raise PlanError(
+                "The bootstrap of matching resamples matched groups, which do not exist until the gaps are imputed.\n"
+                'Use interval = "auto", or iptw.'
+            )
+        imputation = with_defaults(analysis.imputation or Imputation(), gaps, analysis.interval == "bootstrap")
+        return analysis.model_copy(update={"missing": strategy, "imputation": imputation})
+    if strategy == "impute" or analysis.imputation:
+        notes.append("There are no gaps to impute, so the analysis ran once, on the data as they are.")
+        strategy = "weight_outcome"
+    elif cohort.auxiliary and in_any(gaps_of(cohort)).any():
+        notes.append(f"Auxiliary variables inform only imputation, so {strategy} does not use them.")
+    return analysis.model_copy(update={"missing": strategy, "imputation": None})
+
+
+def with_defaults(imputation: Imputation, gaps: dict[str, Bools], resampled: bool) -> Imputation:
+    """As many data sets as the percentage of rows with a gap (White, Royston and Wood 2011), but at least 20."""
+    percentage = math.ceil(100 * in_any(gaps).mean() - 1e-9) if gaps else 0
+    defaults = {
+        "method": "pmm",
+        "interactions": 1 if imputation.grows_trees else 2,
+        "datasets": _IN_EACH_RESAMPLE if resampled else max(_FEWEST_DATASETS, percentage),
+        "iterations": _ITERATIONS,
+    }
+    return imputation.model_copy(update={key: getattr(imputation, key) or value for key, value in defaults.items()})
+
+
+def imputation_notes(cohort: Cohort, imputation: Imputation) -> list[str]:
+    models = _IMPUTERS[imputation.method or ""]
+    if not imputation.grows_trees:
+        models += f" with {_INTERACTIONS[imputation.interactions or 1]} interactions"
+    given = "the observed values of the question's variables" + ", auxiliary ones included" * bool(cohort.auxiliary)
+    notes = [
+        f"Gaps in {describe(imputable(cohort)) or 'auxiliary variables'} were imputed by {models}. That assumes they "
+        f"are missing at random given {given}, and that those models are right."
+    ]
+    if shift := imputation.shift:
+        notes.append(
+            f"The imputed outcomes were then shifted{' in log odds' * cohort.binary} by {shift.treated:g} in the "
+            f"treated arm and {shift.control:g} in the control arm."
+        )
+    return notes
 
 
 def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
-    """`weight_outcome` keeps rows that lack only the outcome. `auto` does too, and never drops a row."""
-    question = cohort.question
-    gaps = {question.treatment: np.isnan(cohort.treated)} | {column.name: column.gaps for column in cohort.confounders}
-    no_outcome = np.isnan(cohort.outcome)
-    if strategy == "complete_case":
-        gaps[question.outcome_name] = no_outcome
-    incomplete: Bools = np.any(list(gaps.values()), axis=0)
+    gaps, question = gaps_of(cohort), cohort.question
+    no_outcome = gaps[question.outcome_name]
+    if strategy != "complete_case":
+        del gaps[question.outcome_name]
+    if strategy == "indicator":
+        gaps = {question.treatment: gaps[question.treatment]}
+    incomplete = in_any(gaps)
     if incomplete.any():
-        how_many = f"{incomplete.sum():,} of {counted(len(incomplete), 'row')}"
-        where = listing(f"{quote(name)} ({rows.sum():,})" for name, rows in gaps.items() if rows.any())
-        if strategy == "auto":
-            raise DataError(
-                f"There are gaps (empty, or written like NA) in {where}. Leaving out those {how_many} can bias the "
-                "effect, so it is done only on request.\n"
-                'Set missing = "weight_outcome" (--missing weight_outcome) to leave them out and weight '
-                'for missing outcomes, or "complete_case" to leave out every row with a gap.'
-            )
         notes.append(
-            f"Left out {how_many} for gaps in {where}. The effect is that in the rows that remain, and it is biased "
-            "if having a gap depends on the outcome itself."
+            f"Left out {incomplete.sum():,} of {counted(len(incomplete), 'row')} for gaps in {describe(gaps)}. The "
+            "effect is that in the rows that remain, and it is biased if having a gap depends on the outcome itself."
         )
     if unobserved := int(np.sum(no_outcome & ~incomplete)):
         outcome = listing(map(quote, question.outcome_columns), "or")
         notes.append(
-            f"{outcome} is missing in {counted(unobserved, 'row')}. They stay in the population, "
-            "assuming that outcomes are missing at random given treatment and confounders."
+            f"{outcome} is missing in {counted(unobserved, 'row')}. They stay in the population, assuming that "
+            "outcomes are missing at random given treatment and confounders."
         )
     return ~incomplete
+
+
+def with_indicators(cohort: Cohort, notes: list[str]) -> Cohort:
+    """Each gap in a confounder holds its commonest or middle value, and a new confounder marks it."""
+    filled, marks = [], []
+    for column in cohort.confounders:
+        levels, counts = column.counts
+        if column.gaps.any():
+            place = (
+                np.argmax(counts if column.categorical else 2 * counts.cumsum() >= counts.sum()) if len(levels) else 0
+            )
+            marks.append(Column(f"{column.name} (gap)", column.gaps.astype(np.float64)))
+            column = replace(column, values=np.where(column.gaps, levels[place] if len(levels) else 0, column.values))
+        filled.append(column)
+    if marks:
+        gaps = {column.name: column.gaps for column in cohort.confounders}
+        notes.append(
+            f"Gaps in {describe(gaps)} were marked by indicators in every model. That assumes that a value which is "
+            "missing does not confound: it did not sway the treatment, or does not predict the outcome."
+        )
+    return replace(cohort, confounders=(*filled, *marks), indicators=tuple(mark.name for mark in marks))

@@ -2,11 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from paribus.core.records import CurvePoint, Estimate, FollowUpSummary, Measure
+from paribus.core.records import CurvePoint, Estimate, FollowUpSummary, Measure, PooledEstimate
 from paribus.core.wording import printable
 from paribus.estimation.evidence import Evidence
+from paribus.estimation.findings import Compared, Findings
+from paribus.spec.analysis import Analysis
 
 
 def _number(value: float | None, places: int) -> str:
@@ -56,6 +58,39 @@ def curves_table(points: Sequence[CurvePoint], level: float) -> str:
         band = _limits(difference.band_lower, difference.band_upper, places)
         table.append([f"{treated.time:.6g}", f"{treated.at_risk:,} / {control.at_risk:,}", *risks, band])
     return _table(table)
+
+
+def pooling_table(pooling: Sequence[PooledEstimate], analysis: Analysis) -> str:
+    assert analysis.imputation is not None
+    sets = f"{analysis.imputation.datasets:,} data sets" + " in each resample" * (analysis.interval == "bootstrap")
+    table = [[sets, "missing information", "Monte Carlo error"]]
+    for one in (one for one in pooling if one.contrast == "difference"):
+        share = "-" if one.missing_information is None else f"{one.missing_information:.0%}"
+        table.append([f"{Measure(one.measure, one.time).title}, difference", share, f"{one.monte_carlo_error:.2g}"])
+    return _table(table)
+
+
+def comparison_table(methods: Mapping[str, Compared], findings: Mapping[str, Findings]) -> str:
+    """The difference in each measure under each way of handling the gaps."""
+    differences = {
+        name: [row for row in findings[name].estimates if row.contrast == "difference"]
+        for name in methods
+        if name in findings
+    }
+    first, tables = next(iter(differences)), []
+    level = f"{findings[first].evidence.analysis.level * 100:g}% interval"
+    for place, example in enumerate(differences[first]):
+        places = _places(example)
+        table = [[Measure(example.measure, example.time).title, "difference", "SE", level, "rows", "seconds"]]
+        for name, one in methods.items():
+            cells = ["failed", "", "", ""]
+            if name in differences:
+                row = differences[name][place]
+                numbers = (_number(value, places) for value in (row.estimate, row.se))
+                cells = [*numbers, _limits(row.lower, row.upper, places), f"{row.n:,}"]
+            table.append([one.method, *cells, f"{one.seconds:.1f}"])
+        tables.append(_table(table))
+    return "\n\n".join(tables)
 
 
 def arms_table(evidence: Evidence) -> str:

@@ -4,9 +4,19 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from paribus.core.records import Pattern
 from paribus.core.wording import counted, listing, printable, quote
-from paribus.estimation.findings import Findings
-from paribus.report.tables import arms_table, curves_table, estimates_table, follow_up_table, learners_table
+from paribus.estimation.findings import Compared, Findings
+from paribus.report.tables import (
+    arms_table,
+    comparison_table,
+    curves_table,
+    estimates_table,
+    follow_up_table,
+    learners_table,
+    pooling_table,
+)
+from paribus.spec.analysis import Analysis
 from paribus.spec.question import Question
 from paribus.spec.support import SUPPORT
 
@@ -22,6 +32,7 @@ class Setting:
     arms: tuple[str, str]  # The labels of control and treated.
     events: tuple[str, ...]  # The label of the event, if there is one, and then those of competing events.
     rows: int  # In the user's table.
+    patterns: list[Pattern]
     seed: int
     notes: list[str]  # Those that hold for every analysis.
 
@@ -36,6 +47,8 @@ def describe(setting: Setting) -> str:
     ]
     if question.confounders:
         sentences.append(f"Confounders: {listing(map(printable, question.confounders), most=40)}.")
+    if question.auxiliary:
+        sentences.append(f"Auxiliary: {listing(map(printable, question.auxiliary), most=40)}.")
     for title, column in (("Sampling weights", question.weights), ("Clusters", question.cluster)):
         if column is not None:
             sentences.append(f"{title}: {printable(column)}.")
@@ -51,41 +64,54 @@ def _measured(setting: Setting) -> str:
         return risk
     times = listing(f"{horizon:.10g}" for horizon in sorted(outcome.horizon))
     if outcome.time is None:
-        by = f"{times} {outcome.unit + ' ' if outcome.unit else ''}after {printable(outcome.entry or '')}"
+        unit = f" in {outcome.unit}" if outcome.unit else ""
+        by = f"time {times}, counted{unit} from {printable(outcome.entry or '')}"
     else:
         by = f"{printable(outcome.time)} = {times}"
     other = "the time lost to it" if len(setting.events) > 1 else "the restricted mean survival time (RMST)"
     return f"{risk} by {by}, and on {other} until then"
 
 
-def render(setting: Setting, findings: Mapping[str, Findings]) -> str:
+def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping[str, Compared]) -> str:
     common = [
         note for note in next(iter(findings.values())).notes if all(note in one.notes for one in findings.values())
     ]
     blocks = [_wrap(describe(setting))]
     for name, one in findings.items():
-        blocks += _analysis(name, one, setting)
-        if own := [note for note in one.notes if note not in common]:
-            blocks.append(_bullets(own, "  "))
+        own = _bullets([note for note in one.notes if note not in common], "  ")
+        if name not in compared:
+            blocks += [*_analysis(name, one, setting), own]
+            continue
+        group = {key: method for key, method in compared.items() if method.group == compared[name].group}
+        if name == next(key for key in group if key in findings):
+            heading = _title(compared[name].group, one.evidence.analysis) + "\n  Nine ways with the gaps"
+            blocks += [heading, comparison_table(group, findings)]
+        blocks.append(own and f"  {compared[name].method}\n{own}")
     if setting.notes or common:
         blocks.append("Notes\n" + _bullets([*setting.notes, *common], "  "))
     blocks.append(_wrap(f"These are causal effects only if no confounder is left out. Seed {setting.seed}."))
-    return "\n\n".join(blocks)
+    return "\n\n".join(filter(None, blocks))
+
+
+def _title(name: str, analysis: Analysis) -> str:
+    fitted = {True: ", cross-fitted", "outcome": ", outcome model cross-fitted"}.get(analysis.cross_fit or False, "")
+    return f"Analysis {quote(name)}: {SUPPORT[analysis.estimator].title}{fitted}, {_POPULATIONS[analysis.population]}"
 
 
 def _analysis(name: str, findings: Findings, setting: Setting) -> list[str]:
     evidence = findings.evidence
     analysis = evidence.analysis
-    fitted = {True: ", cross-fitted", "outcome": ", outcome model cross-fitted"}.get(analysis.cross_fit or False, "")
     heading = (
-        f"Analysis {quote(name)}: {SUPPORT[analysis.estimator].title}{fitted}, {_POPULATIONS[analysis.population]}\n"
-        f"  {len(evidence.rows.places):,} of {counted(setting.rows, 'row')} used; intervals: {analysis.interval}"
+        f"{_title(name, analysis)}\n"
+        f"  {evidence.rows.size:,} of {counted(setting.rows, 'row')} used; intervals: {analysis.interval}"
     )
     if analysis.bound:
         heading += f"; {counted(evidence.bounded, 'score')} bounded at {analysis.bound:.3g}"
     if analysis.censoring:
         heading += f"; censoring: {analysis.censoring}"
     blocks = [heading, estimates_table(findings.estimates, analysis.level), arms_table(evidence)]
+    if analysis.imputation:
+        blocks.append(pooling_table(findings.pooling, analysis))
     if outcome := setting.question.time_to_event:
         at_horizons = [one for one in evidence.follow_up if one.time in outcome.horizon]
         blocks.append(follow_up_table(at_horizons, len(setting.events) > 1))

@@ -1,6 +1,6 @@
 """How the question is to be answered."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationInfo, field_validator, model_validator
@@ -8,6 +8,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 from paribus.core.errors import PlanError
 from paribus.core.wording import listing, quote
 from paribus.spec.checked import Checked, refuse_unknown_choice
+from paribus.spec.imputation import Imputation
 from paribus.spec.support import LEARNERS, MODELS, SUPPORT
 
 # A formula's right side, or learners: their names and scikit-learn estimators.
@@ -18,7 +19,7 @@ Targeting = Literal["weights", "covariate"]
 Population = Literal["all", "treated", "control"]
 Algorithm = Literal["optimal", "generalized"]
 Interval = Literal["auto", "guarded", "small_sample", "influence", "bootstrap"]
-Missing = Literal["auto", "weight_outcome", "complete_case"]
+Missing = Literal["auto", "complete_case", "weight_outcome", "indicator", "impute", "all"]
 Censoring = Literal["modelled", "by_treatment", "independent"]
 Link = Literal["identity", "logit", "cloglog"]
 
@@ -72,6 +73,8 @@ class Analysis(Checked):
     """The confidence level, as a fraction."""
     missing: Missing = "auto"
     """What is done about gaps."""
+    imputation: Imputation | None = None
+    """How gaps are imputed: a table of method, interactions, datasets, iterations, shift and tipping_point."""
     censoring: Censoring | None = None
     """What censoring may depend on: treatment and confounders, treatment alone, or nothing."""
     censoring_model: str | None = None
@@ -87,6 +90,13 @@ class Analysis(Checked):
         if value is not None and info.field_name:
             refuse_unknown_choice(info.field_name, value, CHOICES[info.field_name])
         return value
+
+    @field_validator("imputation", mode="before")
+    @classmethod
+    def _table_is_imputation(cls, value: Any) -> Any:
+        if not isinstance(value, Mapping | Imputation | None):
+            raise PlanError('imputation must be a table of keys.\nWrite it as { method = "cart", datasets = 50 }.')
+        return Imputation(**value) if isinstance(value, Mapping) else value
 
     @field_validator("outcome_model", "treatment_model", "observation_model", mode="before")
     @classmethod
@@ -145,6 +155,10 @@ class Analysis(Checked):
                 'observation_model is not used with missing = "complete_case".\n'
                 'Remove it, or set missing = "weight_outcome".'
             )
+        if self.imputation is not None and self.missing not in ("auto", "impute", "all"):
+            raise PlanError(f'imputation is not used with missing = "{self.missing}".\nSet missing = "impute".')
+        if self.missing == "all" and self.imputation and (self.imputation.method or self.imputation.interactions):
+            raise PlanError('missing = "all" tries every imputer.\nRemove method and interactions from imputation.')
         for key in ("censoring_model", "censoring_bound"):
             if getattr(self, key) is not None and self.censoring_rule != "modelled":
                 raise PlanError(f'{key} is used only when censoring is modelled.\nSet censoring = "modelled".')

@@ -7,11 +7,14 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from paribus.core.errors import PlanError
 from paribus.core.wording import listing, printable, quote, suggestion
 
+_IN_OUTCOME = ' It belongs in the outcome, as in outcome = { time = "months", event = "death", horizon = 120 }.'
+_MISPLACED = dict.fromkeys(("time", "event", "horizon"), _IN_OUTCOME) | {"censoring": " It belongs to an analysis."}
+
 
 def refuse_unknown_keys(given: list[str], known: list[str]) -> None:
     for key in given:
         if key not in known:
-            advice = suggestion(key, known) or f" The keys are {listing(known, most=30)}."
+            advice = _MISPLACED.get(key) or suggestion(key, known) or f" The keys are {listing(known, most=30)}."
             raise PlanError(f"Unknown key {quote(key)}.{advice}")
 
 

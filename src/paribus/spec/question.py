@@ -21,7 +21,11 @@ class Question(Checked):
     confounders: Names = ()
     """The columns to adjust for."""
     categorical: Names = ()
-    """The confounders whose number codes are categories. Text columns are so anyway."""
+    """The confounders and auxiliary columns whose number codes are categories. Text columns are so anyway."""
+    auxiliary: Names = ()
+    """The columns that inform imputation only."""
+    ordered: Mapping[str, Levels] = {}
+    """For each confounder or auxiliary column whose categories have an order, its levels from lowest to highest."""
     treated: Level | None = None
     """The treated level. Required unless the levels are 0/1, true/false or yes/no."""
     control: Level | None = None
@@ -54,7 +58,7 @@ class Question(Checked):
 
     @property
     def columns(self) -> list[str]:
-        named = [*self.outcome_columns, self.treatment, *self.confounders, self.weights, self.cluster]
+        named = [*self.outcome_columns, self.treatment, *self.confounders, *self.auxiliary, self.weights, self.cluster]
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property
@@ -77,11 +81,16 @@ class Question(Checked):
             if name in (self.weights, self.cluster):
                 key = "weights" if name == self.weights else "cluster"
                 raise PlanError(f"The {part} {quote(name)} is also given as {key}.\nName another column there.")
-        for name, times in Counter(self.confounders).items():
+            if name in self.auxiliary:
+                raise PlanError(f"The {part} {quote(name)} is always used to impute.\nTake it out of auxiliary.")
+        covariates = (*self.confounders, *self.auxiliary)
+        for name, times in Counter(covariates).items():
             if times > 1:
-                raise PlanError(f"{quote(name)} is listed {times} times in confounders.\nList it once.")
+                lists = " and ".join(key for key in ("confounders", "auxiliary") if name in getattr(self, key))
+                raise PlanError(f"{quote(name)} is listed {times} times in {lists}.\nList it once.")
         for key, names, allowed, where in (
-            ("categorical", self.categorical, self.confounders, "a confounder"),
+            ("categorical", self.categorical, covariates, "a confounder or auxiliary"),
+            ("ordered", self.ordered, covariates, "a confounder or auxiliary"),
             ("missing_codes", self.missing_codes, self.columns, "a column of the question"),
         ):
             for name in names:

@@ -11,9 +11,13 @@ from paribus.core.wording import quote
 from paribus.spec.checked import Checked
 from paribus.spec.values import Levels, as_tuple
 
-Horizons = Annotated[
-    Sequence[Annotated[float, Field(gt=0)]], BeforeValidator(as_tuple), Field(min_length=1, max_length=MOST_TIMES)
-]
+
+def _number(value: object) -> object:
+    return str(value) if isinstance(value, bool) else value  # Or true would be read as 1.
+
+
+Horizon = Annotated[float, BeforeValidator(_number), Field(gt=0)]
+Horizons = Annotated[Sequence[Horizon], BeforeValidator(as_tuple), Field(min_length=1, max_length=MOST_TIMES)]
 
 
 class TimeToEvent(Checked):

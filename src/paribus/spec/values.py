@@ -1,19 +1,22 @@
 """Levels and lists, as users may give them."""
 
-from collections.abc import Sequence
+import datetime
+from collections.abc import Iterable, Sequence
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 
 def plain(value: Any) -> Any:
-    """NumPy and pandas values as the Python values that they hold."""
+    """NumPy and pandas values as the Python values that they hold, and a date as its text."""
+    if isinstance(value, datetime.date):
+        return str(value).removesuffix(" 00:00:00")
     return value.tolist() if hasattr(value, "tolist") else value
 
 
 def as_tuple(value: Any) -> Any:
     value = plain(value)
-    if isinstance(value, str | int | float):
+    if isinstance(value, str) or not isinstance(value, Iterable):
         return (value,)
     if isinstance(value, set):
         return tuple(sorted(value, key=str))

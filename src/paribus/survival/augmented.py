@@ -2,7 +2,7 @@
 
 A row starts from the outcome that Cox models of the events expect of it. Each time that it survives another piece
 of the horizon, or its outcome becomes known, the change in that expectation is added, divided by the row's chance
-of still being uncensored. Whatever those models expect, the result is unbiased if that chance is right.
+of still being uncensored. Whatever they expect, the result is unbiased if that chance is right and above 0.
 """
 
 import math
@@ -12,15 +12,17 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
-from paribus.core.compiled import kernel
+from paribus.core.compiled import inlined, kernel
 from paribus.core.errors import FitError
 from paribus.survival.censoring import censoring_influence, cumulative_hazard
 from paribus.survival.cox import HAZARD, CoxFit, efron_sums, maximise, relative_hazards
 from paribus.survival.follow_up import MISSING, FollowUp, Steps, from_each_step
-from paribus.survival.incidence import in_blocks, look_ahead
+from paribus.survival.incidence import Slopes, Sum, by_step, in_blocks, look_ahead, look_back, no_slopes
 
 _PIECES = 20
-_PRIOR_PRECISION = 0.1  # Of a coefficient per SD. It matters only with a handful of censorings or events.
+# A prior keeps coefficients finite with a handful of failures, and when a term such as the date of entry orders them.
+_PRIOR_PRECISION = 0.1  # Of a coefficient per SD.
+_MORE_PER_FAILURE = 0.001
 
 
 class Layout(NamedTuple):
@@ -35,12 +37,13 @@ class Layout(NamedTuple):
     piece: Ints  # The piece in which each row's follow-up ends.
     outcome: Floats  # The risk and the time lost, for the rows that are not censored.
     horizon: float
-    ridge: float
+    ridge: tuple[float, float]  # Its least, and what each failure adds.
     most_log_weight: float  # How far a row's log weight may exceed that of an average row of its arm.
 
 
 class Models(NamedTuple):
     coefficients: Floats  # For censoring, the cause of interest and the competing causes.
+    ridge: Floats
     relative: Floats
     censoring: Floats  # The cumulative hazard at each censoring step.
     hazard: Floats
@@ -70,7 +73,7 @@ def lay_out(follow_up: FollowUp, horizon: float, design: Floats, arm: Ints, boun
         piece_of(follow_up.time),
         follow_up.risk_and_time_lost(horizon),
         float(horizon),
-        _PRIOR_PRECISION * follow_up.copies,
+        (_PRIOR_PRECISION * follow_up.copies, _MORE_PER_FAILURE),
         -math.log(bound) if bound else math.inf,
     )
 
@@ -79,10 +82,12 @@ def lay_out(follow_up: FollowUp, horizon: float, design: Floats, arm: Ints, boun
 def fit_models(layout: Layout, mass: Floats, count: Floats, start: Floats) -> Models:
     design, events = layout.design, layout.events
     coefficients, relative = np.empty(start.shape), np.empty((3, len(mass)))
-    hazard = np.empty((2, len(events.time)))
+    hazard, ridge = np.empty((2, len(events.time))), np.full(3, layout.ridge[0])
     for model in range(3):
         steps, kind = events if model else layout.censorings, max(model, 1)
-        fitted = maximise(design, steps, kind, mass, count, layout.ridge, start[model])
+        for row in range(len(mass)):
+            ridge[model] += layout.ridge[1] * mass[row] * (steps.failure[row] == kind)
+        fitted = maximise(design, steps, kind, mass, count, ridge[model], start[model])
         own = relative_hazards(design, fitted)
         for term in range(len(fitted)):
             coefficients[model, term] = fitted[term]
@@ -94,46 +99,71 @@ def fit_models(layout: Layout, mass: Floats, count: Floats, start: Floats) -> Mo
                 hazard[model - 1, step] = sums[step, HAZARD]
     blocks = 2 * layout.before_piece.shape[1]
     pooled, remaining = in_blocks(hazard, events.time, layout.block, blocks, layout.horizon)
-    return Models(coefficients, relative, cumulative_hazard(layout.censorings, mass, relative[0]), pooled, remaining)
+    return Models(
+        coefficients, ridge, relative, cumulative_hazard(layout.censorings, mass, relative[0]), pooled, remaining
+    )
+
+
+@inlined
+def _weight(layout: Layout, models: Models, row: int, piece: int) -> tuple[int, float, bool]:
+    """For a row that leaves a piece uncensored: the last censoring step by then, its weight, and if it is capped."""
+    goes_on = piece < layout.piece[row]
+    step = layout.before_piece[layout.arm[row], piece + 1] if goes_on else layout.censorings.of_row[row]
+    log_weight, most = models.relative[0, row] * models.censoring[step], models.censoring[step] + layout.most_log_weight
+    return step, math.exp(min(log_weight, most)), log_weight > most
+
+
+@inlined
+def _news(layout: Layout, ahead: Floats, row: int, piece: int, measure: int) -> float:
+    """How a row's expected outcome changes on leaving a piece uncensored."""
+    after: float = ahead[piece + 1, measure] if piece < layout.piece[row] else layout.outcome[measure, row]
+    return after - float(ahead[piece, measure])
 
 
 @kernel
-def augment(layout: Layout, models: Models, mass: Floats, measure: int, response: Floats) -> tuple[Floats, ...]:
-    """The pseudo-observations of the risk and the time lost.
-
-    Also, for parameters with this `response` to one measure's values, their derivatives in the cumulative hazard
-    of censoring and in each row's log relative hazard.
-    """
-    rows, pieces, parameters = len(mass), layout.before_piece.shape[1], response.shape[1]
-    pseudo, ahead = np.zeros((2, rows)), np.empty((pieces, 3))
-    in_cumulative, in_log_relative = np.zeros((len(models.censoring), parameters)), np.zeros((rows, parameters))
-    of_events = models.relative[1:]
+def augment(layout: Layout, models: Models, mass: Floats) -> Floats:
+    """The pseudo-observations of the risk and the time lost."""
+    pieces, of_events = layout.before_piece.shape[1], models.relative[1:]
+    pseudo, ahead = np.zeros((2, len(mass))), np.empty((pieces, 3))
     for arm in range(2):
         blocks = slice(arm * pieces, (arm + 1) * pieces)
         hazard, remaining = models.hazard[blocks], models.remaining[blocks]
-        for row in range(rows):
-            if layout.arm[row] != arm or mass[row] == 0:
-                continue
-            look_ahead(hazard, remaining, of_events, row, ahead)
-            risk, lost, relative, last = ahead[0, 0], ahead[0, 1], models.relative[0, row], layout.piece[row]
-            for piece in range(last + 1 - layout.censorings.failure[row]):
-                if piece < last:
-                    step = layout.before_piece[arm, piece + 1]
-                    next_risk, next_lost = ahead[piece + 1, 0], ahead[piece + 1, 1]
-                else:
-                    step = layout.censorings.of_row[row]
-                    next_risk, next_lost = layout.outcome[0, row], layout.outcome[1, row]
-                cumulative = models.censoring[step]
-                capped = (relative - 1) * cumulative > layout.most_log_weight
-                weight = math.exp(cumulative + layout.most_log_weight if capped else relative * cumulative)
-                more_risk, more_lost = weight * (next_risk - ahead[piece, 0]), weight * (next_lost - ahead[piece, 1])
-                risk, lost = risk + more_risk, lost + more_lost
-                for parameter in range(parameters):
-                    moved = response[row, parameter] * (more_lost if measure else more_risk)
-                    in_cumulative[step, parameter] += moved if capped else moved * relative
-                    in_log_relative[row, parameter] += 0.0 if capped else moved * relative * cumulative
-            pseudo[0, row], pseudo[1, row] = risk, lost
-    return pseudo, in_cumulative, in_log_relative
+        for row in range(len(mass)):
+            if layout.arm[row] == arm and mass[row] > 0:
+                look_ahead(hazard, remaining, of_events, row, ahead)
+                risk, lost = ahead[0, 0], ahead[0, 1]
+                for piece in range(layout.piece[row] + 1 - layout.censorings.failure[row]):
+                    weight = _weight(layout, models, row, piece)[1]
+                    risk += weight * _news(layout, ahead, row, piece, 0)
+                    lost += weight * _news(layout, ahead, row, piece, 1)
+                pseudo[0, row], pseudo[1, row] = risk, lost
+    return pseudo
+
+
+@kernel
+def _differentiate(
+    layout: Layout, models: Models, arm: int, of: Sum, slopes: Slopes, in_cumulative: Floats, in_log_relative: Floats
+) -> None:
+    """Add one arm's part to the derivatives in the models of the events and, in the last two, of censoring."""
+    pieces, of_events = layout.before_piece.shape[1], models.relative[1:]
+    blocks, ahead = slice(arm * pieces, (arm + 1) * pieces), np.empty((pieces, 3))
+    hazard, remaining = models.hazard[blocks], models.remaining[blocks]
+    for row in range(len(layout.arm)):
+        if layout.arm[row] != arm:
+            continue
+        look_ahead(hazard, remaining, of_events, row, ahead)
+        of.by_block[:] = 0
+        of.by_block[0], relative = 1, models.relative[0, row]
+        for piece in range(layout.piece[row] + 1 - layout.censorings.failure[row]):
+            step, weight, capped = _weight(layout, models, row, piece)
+            of.by_block[piece] -= weight
+            if piece < layout.piece[row]:
+                of.by_block[piece + 1] += weight
+            for parameter in range(of.by_row.shape[1]):
+                moved = of.by_row[row, parameter] * weight * _news(layout, ahead, row, piece, of.measure)
+                in_cumulative[step, parameter] += moved if capped else moved * relative
+                in_log_relative[row, parameter] += 0.0 if capped else moved * relative * models.censoring[step]
+        look_back(hazard, remaining, of_events, row, ahead, of, slopes)
 
 
 @dataclass(frozen=True)
@@ -141,19 +171,26 @@ class Augmented:
     layout: Layout
     models: Models
     censoring: CoxFit
+    events: list[CoxFit]
 
     @classmethod
     def fit(cls, follow_up: FollowUp, layout: Layout, weight: Floats) -> "Augmented":
         mass, count = weight * (follow_up.status != MISSING), np.full(len(weight), 1 / follow_up.copies)
         models = fit_models(layout, mass, count, np.zeros((3, layout.design.shape[1])))
         if not np.isfinite(models.coefficients).all():
-            raise FitError("A Cox model with the terms of censoring_model did not converge.\nGive it fewer terms.")
-        censoring = CoxFit(layout.design, layout.censorings, 1, mass, count, layout.ridge, models.coefficients[0])
-        return cls(layout, models, censoring)
+            raise FitError(
+                "A Cox model with the terms of censoring_model did not converge.\n"
+                "Leave out of it any term that all but fixes the time of censoring or of the event."
+            )
+        parts = zip(
+            (layout.censorings, layout.events, layout.events), (1, 1, 2), models.ridge, models.coefficients, strict=True
+        )
+        censoring, *events = (CoxFit(layout.design, steps, kind, mass, count, *rest) for steps, kind, *rest in parts)
+        return cls(layout, models, censoring, [fit for fit in events if fit.failed.any()])
 
     @property
     def pseudo_observations(self) -> Floats:
-        return augment(self.layout, self.models, self.censoring.mass, 0, np.empty((len(self.layout.arm), 0)))[0]
+        return augment(self.layout, self.models, self.censoring.mass)
 
     @property
     def chance_uncensored(self) -> Floats:
@@ -168,8 +205,21 @@ class Augmented:
         return int(np.sum((excess > self.layout.most_log_weight) & (self.censoring.mass > 0)))
 
     def influence(self, measure: int, response: Floats) -> Floats:
-        """What estimating the censoring model adds. If that model is right, those of the events add nothing."""
-        fit = self.censoring
-        _, in_cumulative, in_log_relative = augment(self.layout, self.models, fit.mass, measure, response.copy())
-        in_hazard = from_each_step(in_cumulative, fit.steps)
-        return censoring_influence(fit, self.models.censoring, in_hazard, in_log_relative)
+        """What estimating the models adds to parameters with this derivative in each row's pseudo-observation."""
+        layout, models, (rows, parameters) = self.layout, self.models, response.shape
+        of = Sum(measure, np.ascontiguousarray(response), np.empty(_PIECES))
+        in_cumulative, in_log_relative = np.zeros((len(models.censoring), parameters)), np.zeros((rows, parameters))
+        control = no_slopes(2, _PIECES, rows, parameters)
+        treated = no_slopes(2, _PIECES, 0, parameters)._replace(in_log_relative=control.in_log_relative)
+        for arm, slopes in enumerate((control, treated)):
+            _differentiate(layout, models, arm, of, slopes, in_cumulative, in_log_relative)
+        both = control._replace(
+            in_hazard=np.hstack([control.in_hazard, treated.in_hazard]),
+            in_remaining=np.vstack([control.in_remaining, treated.in_remaining]),
+        )
+        in_steps = by_step(both, models.hazard, models.remaining, layout.events.time, layout.block, layout.horizon)
+        in_hazard = from_each_step(in_cumulative, layout.censorings)
+        influence = censoring_influence(self.censoring, models.censoring, in_hazard, in_log_relative)
+        for fit in self.events:
+            influence += fit.influence(in_steps[fit.kind - 1], layout.design.T @ both.in_log_relative[fit.kind - 1])
+        return influence

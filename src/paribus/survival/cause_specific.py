@@ -1,14 +1,15 @@
 """A Cox model for each cause, and what they predict under each arm."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.records import Measure
 from paribus.survival.cox import CoxFit, relative_hazards
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp
-from paribus.survival.incidence import in_blocks, incidence
+from paribus.survival.incidence import Sum, by_step, in_blocks, incidence, no_slopes
 
 _RIDGE = 1e-10  # For each row. It only keeps a coefficient finite where a group has no events.
 _MOST_EXACT = 50_000_000  # Rows times event times, past which neighbouring times share a block.
@@ -16,19 +17,10 @@ _FEWEST_BLOCKS = 256
 
 
 @dataclass(frozen=True)
-class Predicted:
-    """Indexed by risk or time lost, then by row, then by arm."""
-
-    values: Floats
-    influence: Floats  # What estimating the models adds to the values' means.
-
-
-@dataclass(frozen=True)
 class CauseSpecific:
     follow_up: FollowUp
     design: Floats  # A layer for each arm.
     fits: list[CoxFit]  # The cause of interest comes first.
-    _latest: dict[tuple[float, bytes], Predicted] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, follow_up: FollowUp, design: Floats, arm: Ints, weight: Floats) -> "CauseSpecific":
@@ -48,22 +40,19 @@ class CauseSpecific:
         place = np.arange(len(steps.time))
         return np.where(place < within, place * blocks // within, -1)
 
-    def predict(self, horizon: float, share: Floats) -> Predicted:
-        """`share` is each row's part in the means. A horizon's two measures are asked for in turn."""
-        if (key := (horizon, share.tobytes())) not in self._latest:
-            self._latest.clear()
-            self._latest[key] = self._predict(horizon, share)
-        return self._latest[key]
-
-    def _predict(self, horizon: float, share: Floats) -> Predicted:
-        block, baselines = self.blocks(horizon), np.array([fit.hazard for fit in self.fits])
-        hazard, remaining = in_blocks(baselines, self.fits[0].steps.time, block, int(block.max()) + 1, horizon)
-        relative = (np.array([relative_hazards(layer, fit.coefficients) for fit in self.fits]) for layer in self.design)
-        by_arm = [incidence(hazard, remaining, under_arm, share) for under_arm in relative]
-        values, in_hazard, in_log_relative = (np.stack(parts, axis=-1) for parts in zip(*by_arm, strict=True))
-        influence = np.zeros_like(values)
-        for measure, cause in np.ndindex(2, len(self.fits)):
-            in_coefficients = np.einsum("art,ra->ta", self.design, in_log_relative[measure, cause])
-            in_steps = in_hazard[measure, cause, block] * (block >= 0)[:, None]
-            influence[measure] += self.fits[cause].influence(in_steps, in_coefficients)
-        return Predicted(values, influence)
+    def predict(self, measure: Measure, share: Floats) -> tuple[Floats, Floats]:
+        """Each row's outcome under each arm, and what the models' estimation adds to their means by `share`."""
+        assert measure.time is not None
+        block, time = self.blocks(measure.time), self.fits[0].steps.time
+        blocks, baselines = int(block.max()) + 1, np.array([fit.hazard for fit in self.fits])
+        hazard, remaining = in_blocks(baselines, time, block, blocks, measure.time)
+        of = Sum(measure.place, measure.sign * share[:, None], np.eye(1, blocks)[0])
+        predictions, influence = np.zeros((2, len(share), 2))
+        for arm, layer in enumerate(self.design):
+            relative = np.array([relative_hazards(layer, fit.coefficients) for fit in self.fits])
+            slopes = no_slopes(len(self.fits), blocks, len(share), 1)
+            predictions[:, arm] = measure.pick(incidence(hazard, remaining, relative, of, slopes))
+            in_steps = by_step(slopes, hazard, remaining, time, block, measure.time)
+            for fit, in_hazard, in_log_relative in zip(self.fits, in_steps, slopes.in_log_relative, strict=True):
+                influence[:, arm] += fit.influence(in_hazard, layer.T @ in_log_relative)[:, 0]
+        return predictions, influence

@@ -75,6 +75,13 @@ class FollowUp:
         outcome = measure.pick(self.risk_and_time_lost(measure.time))
         return np.where(self.censored_before(measure.time) | (self.status == MISSING), np.nan, outcome)
 
+    def cumulative_hazard(self, cause: int) -> Floats:
+        """Nelson and Aalen's estimate at each row's time, or 0 where that is missing."""
+        known, size = self.status != MISSING, len(self.times)
+        at_risk = np.bincount(self.rank, known, size)[::-1].cumsum()[::-1]
+        hazard = np.bincount(self.rank, self.status == cause, size) / np.maximum(at_risk, 1)
+        return np.asarray(known * hazard.cumsum()[self.rank])
+
     def last_seen(self, rows: Bools) -> tuple[float, bool]:
         """When the last of these rows left follow-up, and whether one of them was then censored."""
         last = self.rank.max(where=rows & (self.status != MISSING), initial=0)
@@ -84,6 +91,15 @@ class FollowUp:
         """Whether these rows' curve is known up to the horizon."""
         time, censored = self.last_seen(rows)
         return not censored or time >= horizon * (1 - _AT_HORIZON)
+
+    def last_row_counts_for(self, horizon: float, rows: Bools) -> float:
+        """If these rows all left before the horizon, how many of them the last one stands for; and otherwise 1."""
+        rows = rows & (self.status != MISSING)
+        if (rows & ~self.ends_before(horizon)).any():
+            return 1.0
+        leaving, censored = (np.bincount(self.rank, some) for some in (rows, rows & (self.status == CENSORED)))
+        staying = rows.sum() - leaving.cumsum()
+        return float(np.prod(1 + censored / np.maximum(staying, 1)))
 
     def event_steps(self, horizon: float, stratum: Ints | None = None) -> Steps:
         """Rows censored at the time of an event are still at risk of it."""

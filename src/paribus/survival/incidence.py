@@ -5,11 +5,32 @@ to their hazards. With a single cause this is survival = exp(-cumulative hazard)
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import inlined, kernel
+
+
+class Sum(NamedTuple):
+    """Parameters that are weighted sums of what rows can expect on reaching each block."""
+
+    measure: int  # 0 for the risk, 1 for the time lost.
+    by_row: Floats  # A column for each parameter.
+    by_block: Floats
+
+
+class Slopes(NamedTuple):
+    """The derivatives of such parameters, which run along the last axis."""
+
+    in_hazard: Floats  # By cause and block.
+    in_remaining: Floats
+    in_log_relative: Floats  # By cause and row.
+
+
+def no_slopes(causes: int, blocks: int, rows: int, parameters: int) -> Slopes:
+    return Slopes(*(np.zeros((*shape, parameters)) for shape in ((causes, blocks), (blocks,), (causes, rows))))
 
 
 @kernel
@@ -47,7 +68,7 @@ def look_ahead(hazard: Floats, remaining: Floats, relative: Floats, row: int, ah
 
 @kernel
 def mean_incidence(hazard: Floats, remaining: Floats, relative: Floats, share: Floats) -> tuple[float, float]:
-    ahead = np.zeros((len(remaining) + 1, 3))
+    ahead = np.zeros((len(remaining), 3))
     risk = lost = 0.0
     for row in range(len(share)):
         if share[row] > 0:
@@ -56,29 +77,45 @@ def mean_incidence(hazard: Floats, remaining: Floats, relative: Floats, share: F
     return risk, lost
 
 
-@kernel
-def incidence(hazard: Floats, remaining: Floats, relative: Floats, share: Floats) -> tuple[Floats, Floats, Floats]:
-    """Each row's risk and time lost, and the derivatives of their means in `hazard` and the log of `relative`."""
-    causes, rows = relative.shape
-    predictions, ahead = np.empty((2, rows)), np.zeros((len(remaining) + 1, 3))
-    in_hazard, in_log_relative = np.zeros((2, causes, len(remaining))), np.zeros((2, causes, rows))
-    for row in range(rows):
-        look_ahead(hazard, remaining, relative, row, ahead)
-        predictions[0, row], predictions[1, row] = ahead[0, 0], ahead[0, 1]
-        reaching = share[row]
-        for block in range(len(remaining)):
-            total, fall = 0.0, ahead[block, 2]
-            for cause in range(causes):
-                total += hazard[block, cause] * relative[cause, row]
-            if total > 0:
-                own = hazard[block, 0] * relative[0, row] / total
+@inlined
+def look_back(
+    hazard: Floats, remaining: Floats, relative: Floats, row: int, ahead: Floats, of: Sum, slopes: Slopes
+) -> None:
+    """Add one row's part to the derivatives of a weighted sum of what `look_ahead` found."""
+    causes, reaching = len(relative), 0.0
+    for block in range(len(remaining)):
+        total, fall = 0.0, ahead[block, 2]
+        reaching += of.by_block[block]
+        for cause in range(causes):
+            total += hazard[block, cause] * relative[cause, row]
+        if total > 0:
+            own, cost = hazard[block, 0] * relative[0, row] / total, remaining[block] if of.measure else 1.0
+            later = ahead[block + 1, of.measure] if block + 1 < len(remaining) else 0.0
+            for parameter in range(of.by_row.shape[1]):
+                pull = reaching * of.by_row[row, parameter]
+                slopes.in_remaining[block, parameter] += pull * fall * own * of.measure
                 for cause in range(causes):
                     more_events = (1 - fall) * own + fall / total * ((cause == 0) - own)
-                    for measure in range(2):
-                        cost = remaining[block] if measure else 1.0
-                        slope = more_events * cost - (1 - fall) * ahead[block + 1, measure]
-                        slope *= reaching * relative[cause, row]
-                        in_hazard[measure, cause, block] += slope
-                        in_log_relative[measure, cause, row] += slope * hazard[block, cause]
-            reaching *= 1 - fall
-    return predictions, in_hazard, in_log_relative
+                    slope = pull * relative[cause, row] * (more_events * cost - (1 - fall) * later)
+                    slopes.in_hazard[cause, block, parameter] += slope
+                    slopes.in_log_relative[cause, row, parameter] += slope * hazard[block, cause]
+        reaching *= 1 - fall
+
+
+@kernel
+def incidence(hazard: Floats, remaining: Floats, relative: Floats, of: Sum, slopes: Slopes) -> Floats:
+    """Each row's risk and time lost. It also fills in `slopes`."""
+    predictions, ahead = np.empty((2, relative.shape[1])), np.zeros((len(remaining), 3))
+    for row in range(relative.shape[1]):
+        look_ahead(hazard, remaining, relative, row, ahead)
+        look_back(hazard, remaining, relative, row, ahead, of, slopes)
+        predictions[0, row], predictions[1, row] = ahead[0, 0], ahead[0, 1]
+    return predictions
+
+
+def by_step(slopes: Slopes, hazard: Floats, remaining: Floats, time: Floats, block: Ints, horizon: float) -> Floats:
+    """The derivatives in each cause's hazard at each step, by way of `in_blocks`."""
+    in_hazard, first = slopes.in_hazard[:, block], hazard[block, 0]
+    moves = np.divide(np.maximum(horizon - time, 0) - remaining[block], first, out=0 * first, where=first > 0)
+    in_hazard[0] += slopes.in_remaining[block] * moves[:, None]
+    return np.asarray(in_hazard * (block >= 0)[:, None])

@@ -38,7 +38,7 @@ class PseudoObservations:
         return cls(model.pseudo_observations, model)
 
     def influence(self, measure: Measure, response: Floats) -> Floats | None:
-        """What a censoring model adds to parameters with this derivative in each row's pseudo-observation."""
+        """What the models of `by_model` add to parameters with this derivative in each row's pseudo-observation."""
         return None if self.model is None else self.model.influence(measure.place, measure.sign * response)
 
 

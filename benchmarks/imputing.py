@@ -1,0 +1,49 @@
+"""Imputing and pooling against mice, and the time that the nine methods take with the ten-learner TMLE."""
+
+import time
+
+import generators
+import numpy as np
+import pandas as pd
+from learning import LEARNERS
+from peer import HEADER, Peer, median_run
+
+import paribus as pb
+from paribus.core.arrays import expit
+
+CONFOUNDERS = ["z1", "z2", "z3", "z4", "z5"]
+QUESTION = pb.Question(outcome="y", treatment="a", confounders=CONFOUNDERS, auxiliary=["age"])
+IN_MICE = {"linear": "norm", "pmm": "pmm", "cart": "cart", "forest": "rf"}
+
+
+def with_gaps(rows: int) -> pd.DataFrame:
+    """Five variables are each missing in about a quarter of rows, often together."""
+    random = np.random.default_rng(1)
+    world = generators.interacting(rows, random)
+    cohort, careless = world.cohort(random).assign(**world.auxiliary), 2.5 * random.normal(size=rows)
+    for name in ("z2", "z3", "z4", "a", "y"):
+        cohort.loc[random.random(rows) < expit(-2.6 + 0.9 * cohort["z1"] + 0.9 * cohort["z5"] + careless), name] = (
+            np.nan
+        )
+    return cohort
+
+
+def main(peer: Peer) -> None:
+    cohort, sizes = with_gaps(2_000), {"datasets": 20, "iterations": 5}
+    job = {"categorical": ["a", *CONFOUNDERS], "model": f"y ~ a + {' + '.join(CONFOUNDERS)}", **sizes}
+    print(HEADER)
+    for method in ("pmm", "cart", "forest"):
+        analysis = pb.Analysis(estimator="gformula", imputation={"method": method, "interactions": 1, **sizes})
+        ours = median_run(
+            lambda seed, own=analysis: pb.estimate(cohort, QUESTION, own, seed=seed, workers=1, progress=False)
+        )
+        peer.compare(
+            f"Imputing by {method}, 2,000 rows", ours, cohort, "impute_and_pool", method=IN_MICE[method], **job
+        )
+
+    models = dict.fromkeys(("outcome_model", "treatment_model", "observation_model"), LEARNERS)
+    nine = pb.Analysis(missing="all", imputation={"datasets": 20}, **models)
+    pb.estimate(cohort, QUESTION, pb.Analysis(missing="weight_outcome", **models), progress=False)  # Loads the kernels.
+    started = time.perf_counter()
+    pb.estimate(cohort, QUESTION, nine, seed=1, workers=2, progress=False)
+    print(f"\nThe nine methods, ten learners and 20 data sets: {time.perf_counter() - started:.0f} s on two cores.")

@@ -1,0 +1,170 @@
+"""Completed data sets for use elsewhere, and the pooling of what was estimated from them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, overload
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from paribus.api.frames import patterns_frame, traces_frame
+from paribus.api.inputs import cohort_from, plan_from
+from paribus.core.arrays import Floats
+from paribus.core.errors import DataError, PlanError
+from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.records import Traces
+from paribus.core.streams import Stream
+from paribus.core.wording import counted
+from paribus.data.cohort import Cohort
+from paribus.data.names import place_of
+from paribus.estimation.selection import screen_what_is_observed
+from paribus.inference.analytic import wald
+from paribus.inference.contrasts import DIFFERENCE, RATIO
+from paribus.inference.pooling import rubin
+from paribus.missing.completion import Completion
+from paribus.missing.convergence import drift_notes
+from paribus.missing.patterns import imputable, patterns_of
+from paribus.missing.shifts import shifted
+from paribus.missing.strategies import imputation_notes, with_defaults
+from paribus.report.progress import reporting
+from paribus.spec.analysis import Analysis
+from paribus.spec.imputation import Imputation
+from paribus.spec.question import Question
+
+
+class Imputations(Sequence[pd.DataFrame]):
+    """Completed copies of a table. Only the imputed cells are kept, and each copy is made when it is asked for."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        cohort: Cohort,
+        cells: list[dict[str, Floats]],
+        traces: Traces,
+        imputation: Imputation,
+        seed: int,
+        notes: list[str],
+    ) -> None:
+        self._frame, self._columns, self._cells = frame.iloc[cohort.rows].copy(), _columns(cohort), cells
+        self.imputation = imputation
+        """The settings, with every default filled in."""
+        self.seed = seed
+        self.notes = notes
+        self.patterns = patterns_frame(patterns_of(cohort))
+        self.traces = traces_frame(traces)
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    @overload
+    def __getitem__(self, index: int) -> pd.DataFrame: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[pd.DataFrame]: ...
+    def __getitem__(self, index: int | slice) -> pd.DataFrame | list[pd.DataFrame]:
+        if isinstance(index, slice):
+            return [self[one] for one in range(len(self))[index]]
+        frame = self._frame.copy()
+        for name, imputed in self._cells[index].items():
+            place = place_of(name, list(map(str, frame.columns)))
+            frame.isetitem(place, _filled(frame.iloc[:, place], self._columns[name], imputed))
+        return frame
+
+    def __repr__(self) -> str:
+        heading = f"{counted(len(self), 'completed data set')} of {counted(len(self._frame), 'row')}, seed {self.seed}"
+        return "\n- ".join([heading, *self.notes])
+
+
+def _columns(cohort: Cohort) -> dict[str, Floats]:
+    ends = {cohort.question.outcome_name: cohort.outcome, cohort.question.treatment: cohort.treated}
+    return ends | {column.name: column.values for column in (*cohort.confounders, *cohort.auxiliary)}
+
+
+def _filled(series: "pd.Series[Any]", values: Floats, imputed: Floats) -> Any:
+    """An imputed value is written as it is in a row that has it, so that labels and dtypes are kept."""
+    gaps = np.isnan(values)
+    levels, first = np.unique(np.where(gaps, np.inf, values), return_index=True)
+    place = np.searchsorted(levels, imputed)
+    source, completed = np.arange(len(values)), values.copy()
+    source[gaps], completed[gaps] = first[place], imputed
+    return series.array.take(source) if np.array_equal(levels[place], imputed) else completed
+
+
+def impute(
+    data: pd.DataFrame | str | Path,
+    question: Question,
+    imputation: Imputation | Mapping[str, Any] | None = None,
+    *,
+    seed: int | None = None,
+    workers: int | None = None,
+    progress: bool = True,
+) -> Imputations:
+    """Fill the gaps in the question's columns several times over. With the same seed, `estimate` uses these sets.
+
+    Other columns are passed on as they are, and a time to an event is never imputed. The arguments are those of
+    `estimate`, with an analysis's `imputation` in place of the analyses.
+    """
+    analysis = Analysis(missing="impute", imputation=imputation)  # type: ignore[arg-type]
+    plan = plan_from(data, question, analysis, seed)
+    assert plan.seed is not None
+    notes: list[str] = []
+    frame, cohort = cohort_from(data, plan, notes, whole=True)
+    settings, stream = with_defaults(analysis.imputation or Imputation(), imputable(cohort), False), Stream(plan.seed)
+    if settings.tipping_point:
+        raise PlanError("A tipping point needs an analysis.\nRemove tipping_point, or use paribus.estimate.")
+    screen_what_is_observed(cohort, adjusted=False)
+    with one_blas_thread():
+        completion = Completion.of(cohort, settings, [])
+    order, no_outcome = np.argsort(completion.cohort.rows), np.isnan(completion.cohort.outcome)
+    gaps = {name: np.isnan(values) for name, values in _columns(cohort).items() if np.isnan(values).any()}
+    if cohort.status is not None and gaps.pop(cohort.question.outcome_name, None) is not None:
+        notes.append("Gaps in the time to the event were left as they are.")
+
+    def one(index: int) -> tuple[dict[str, Floats], Floats]:
+        own = stream.child("imputation", index)
+        with one_blas_thread():
+            completed, trace = completion.draw(own)
+        columns = _columns(shifted(completed, no_outcome, settings.shift, own.child("shift")))
+        return {name: columns[name][order][rows] for name, rows in gaps.items()}, trace
+
+    with reporting(progress) as tracker:
+        drawn = list(Workers.up_to(workers, tracker).after_the_first(one, range(settings.datasets or 0), "Imputing"))
+    traces = Traces(completion.imputed, np.array([trace for _, trace in drawn]))
+    notes += imputation_notes(cohort, settings) + drift_notes(traces) if gaps else ["There are no gaps to impute."]
+    return Imputations(frame, cohort, [cells for cells, _ in drawn], traces, settings, plan.seed, notes)
+
+
+def pool(
+    estimates: ArrayLike, se: ArrayLike, *, ratio: bool = False, freedom: float = math.inf, level: float = 0.95
+) -> "pd.Series[float]":
+    """Combine one quantity's estimates from several completed data sets by Rubin's rules.
+
+    Args:
+        estimates: One from each data set.
+        se: Their standard errors; for a ratio, those of its logarithm.
+        ratio: Whether they are ratios, which are pooled on the log scale.
+        freedom: The degrees of freedom that the analysis would have with no gaps.
+        level: The confidence level.
+    """
+    Analysis(level=level)
+    try:
+        values, errors = np.array([estimates, se], np.float64).reshape(2, len(np.atleast_1d(estimates)))
+    except (TypeError, ValueError):
+        raise DataError(
+            "estimates and se are not two lists of numbers of one length.\nGive one of each per set."
+        ) from None
+    if len(values) < 2:
+        raise DataError("One data set cannot show how uncertain its imputed values are.\nImpute at least two.")
+    if not (sound := np.isfinite(values) & np.isfinite(errors) & (errors > 0) & ((values > 0) | (not ratio))).all():
+        raise DataError(
+            f"Data set {np.argmin(sound) + 1} has no usable estimate or standard error, and pooling the rest would "
+            "hide that.\nFind out why its analysis failed."
+        )
+    if not freedom > 0:
+        raise PlanError(f"freedom cannot be {freedom}.\nGive a number above 0.")
+    contrast, values = (RATIO, np.log(values)) if ratio else (DIFFERENCE, values)
+    variance, pooling = rubin(values, errors**2, freedom)
+    limits = wald(contrast, float(values.mean()), variance, level, None)
+    numbers = {"estimate": contrast.report(values.mean()), **vars(limits), "freedom": variance.freedom, **vars(pooling)}
+    return pd.Series(numbers, dtype=float)

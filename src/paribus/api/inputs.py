@@ -1,0 +1,47 @@
+"""The arguments that users give, as a plan and a cohort."""
+
+import secrets
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from paribus.core.errors import DataError, PlanError
+from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.delimited import read_delimited
+from paribus.spec.analysis import Analysis
+from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
+from paribus.spec.question import Question
+
+Analyses = Analysis | Mapping[str, Analysis]
+
+
+def plan_from(data: object, question: Question | Plan | None, analyses: Analyses | None, seed: int | None) -> Plan:
+    path = Path(data) if isinstance(data, str | Path) else None
+    if path and path.suffix.lower() == ".toml" and question is None:
+        data = read_plan(path)
+    if isinstance(data, Plan) and question is None:
+        question, path = data, data.data
+    if isinstance(question, Plan):
+        if analyses is not None:
+            raise PlanError("A plan holds its own analyses.\nGive plan.question with other analyses.")
+        analyses, seed = question.analysis, question.seed if seed is None else seed
+        question = question.question
+    if not isinstance(question, Question):
+        raise PlanError("There is no question.\nGive paribus.Question(outcome=..., treatment=..., confounders=[...]).")
+    if analyses is None or isinstance(analyses, Analysis):
+        analyses = {DEFAULT_NAME: analyses or Analysis()}
+    seed = secrets.randbelow(10**9) if seed is None else seed
+    return Plan(data=path and path.absolute(), seed=seed, question=question, analysis=analyses)
+
+
+def cohort_from(data: object, plan: Plan, notes: list[str], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
+    """Of a file, only the question's columns are read unless it is wanted `whole`."""
+    asked = plan.question
+    frame = data if plan.data is None else read_delimited(plan.data, asked.columns, asked.coded, whole)
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"There are no data in a {type(frame).__name__}.\n"
+            'Give a pandas DataFrame or a path; in a plan, put data = "cohort.csv" at the top.'
+        )
+    return frame, read_cohort(frame, asked, notes)

@@ -1,0 +1,117 @@
+"""An analysis under multiple imputation: complete the data, estimate within each set, and pool."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.errors import ParibusError
+from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.records import Measure, Traces
+from paribus.core.streams import Stream
+from paribus.data.cohort import Cohort
+from paribus.estimation.evidence import Evidence, weigh_evidence
+from paribus.estimation.nuisance import Fitter
+from paribus.estimation.pipeline import parameters, trim
+from paribus.estimation.pooled import pool_evidence
+from paribus.estimation.preparation import prepare
+from paribus.estimation.resampling import accepted
+from paribus.estimation.selection import screen_what_is_observed, select
+from paribus.estimation.task import Task
+from paribus.inference.bootstrap import bootstrap
+from paribus.inference.pooling import from_resamples
+from paribus.missing.completion import Completion
+from paribus.missing.shifts import shifted
+from paribus.missing.strategies import imputation_notes
+from paribus.spec.analysis import Analysis
+from paribus.spec.imputation import Imputation
+
+
+@dataclass(frozen=True)
+class Imputed:
+    completion: Completion
+    analysis: Analysis
+    stream: Stream
+    notes: list[str]
+
+    @classmethod
+    def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[str]) -> "Imputed":
+        """Every default is settled on the first data set, which also shows any fault in the plan."""
+        assert analysis.imputation is not None
+        screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
+        completion = Completion.of(cohort, analysis.imputation, notes)
+        imputed = cls(completion, analysis, stream, notes + imputation_notes(cohort, analysis.imputation))
+        imputed._task(0, [])
+        return imputed
+
+    @property
+    def imputation(self) -> Imputation:
+        assert self.analysis.imputation is not None
+        return self.analysis.imputation
+
+    def weigh(self, workers: Workers) -> tuple[Evidence, Traces]:
+        resampled, sets = self.analysis.interval == "bootstrap", self.imputation.datasets or 0
+        within = self.analysis.model_copy(update={"interval": "auto", "resamples": None} if resampled else {})
+        traces = []
+
+        def each() -> Iterator[Evidence]:
+            settled = [replace(self, analysis=within)]
+
+            def one(index: int) -> tuple[Evidence, Floats]:
+                return settled[0]._one(index)
+
+            for evidence, trace in workers.after_the_first(one, range(sets), "Imputing"):
+                settled[0] = replace(self, analysis=evidence.analysis)
+                traces.append(trace)
+                yield evidence
+
+        evidence = pool_evidence(each(), int(self.completion.cohort.rows.max()) + 1)
+        evidence = replace(evidence, notes=self.notes + evidence.notes)
+        if resampled:
+            evidence = self._by_bootstrap(evidence, workers)
+        return evidence, Traces(self.completion.imputed, np.array(traces))
+
+    def _task(self, index: int, notes: list[str]) -> tuple[Cohort, Task, Analysis, Floats]:
+        stream = self.stream.child("imputation", index)
+        cohort, trace = self.completion.draw(stream)
+        gaps = np.isnan(self.completion.cohort.outcome)
+        cohort = shifted(cohort, gaps, self.imputation.shift, stream.child("shift"))
+        cohort = select(cohort, "impute", self.analysis.estimator != "unadjusted", notes)
+        return cohort, *prepare(cohort, self.analysis, notes), trace
+
+    def _one(self, index: int) -> tuple[Evidence, Floats]:
+        notes: list[str] = []
+        try:
+            with one_blas_thread():
+                cohort, task, analysis, trace = self._task(index, notes)
+                fitter = Fitter(self.stream.child("fits", index), Workers())
+                return weigh_evidence(cohort, task, analysis, notes, fitter), trace
+        except ParibusError as error:
+            where = f"In imputed data set {index + 1}, without which nothing can be pooled: " * (index > 0)
+            raise type(error)(f"{where}{error}") from None
+
+    def _by_bootstrap(self, evidence: Evidence, workers: Workers) -> Evidence:
+        cohort, analysis, notes = self.completion.cohort, evidence.analysis, evidence.notes.copy()
+
+        def pipeline(rows: Ints, stream: Stream) -> Floats:
+            drawn = Imputed(Completion.of(cohort.take(rows), self.imputation, []), analysis, stream, [])
+            tasks = (drawn._task(index, [])[1] for index in range(self.imputation.datasets or 0))
+            fitters = (Fitter(stream.child("fits", index), Workers()) for index in range(self.imputation.datasets or 0))
+            pairs = zip(tasks, fitters, strict=True)
+            return np.array([parameters(trim(task, analysis, fitter), analysis, fitter) for task, fitter in pairs])
+
+        final = analysis.model_copy(update={"interval": "bootstrap", "resamples": self.analysis.resamples or 1_000})
+        everyone = np.arange(len(cohort.rows))
+        done = bootstrap(pipeline, everyone, final.resamples or 0, self.stream.child("bootstrap"), workers, None)
+        values = accepted(done, notes)
+        measures = list(dict.fromkeys(one.measure for one in evidence.quantities if one.contrast.arm is not None))
+        exact = {one.measure for one in evidence.quantities if one.uniform}  # As without gaps, these stay analytic.
+
+        def of_measure(measure: Measure) -> Floats | None:
+            return None if values is None else values[:, :, measures.index(measure) if measure in measures else 0]
+
+        quantities = [
+            one if one.measure in exact else from_resamples(one, of_measure(one.measure)) for one in evidence.quantities
+        ]
+        return replace(evidence, analysis=final, quantities=quantities, notes=notes)

@@ -1,0 +1,112 @@
+"""From a cohort with gaps to completed cohorts."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.core.errors import DataError, PlanError
+from paribus.core.streams import Stream
+from paribus.core.wording import counted, listing, quote
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.data.screening import same_information, without_redundancy
+from paribus.missing.chains import Chain
+from paribus.missing.patterns import gaps_of, imputable
+from paribus.missing.variables import variables_of
+from paribus.spec.imputation import Imputation
+
+_FEWEST_OBSERVED = 3
+
+
+@dataclass(frozen=True)
+class Completion:
+    cohort: Cohort  # In canonical order, with its gaps.
+    chain: Chain
+
+    @classmethod
+    def of(cls, cohort: Cohort, imputation: Imputation, notes: list[str]) -> "Completion":
+        """The imputation has every default filled in."""
+        _refuse_what_cannot_be_imputed(cohort, imputation)
+        cohort = without_redundancy(cohort, notes).in_canonical_order(with_auxiliary=True)
+        chain = Chain.of(variables_of(cohort, imputation.method or ""), imputation)
+        if cut_short := chain.predictors.cut_short:
+            notes.append(
+                f"There is no room for every interaction in the models that impute {listing(map(quote, cut_short))}. "
+                "They keep the lowest orders, among the confounders most related to the treatment and the outcome."
+            )
+        return cls(cohort, chain)
+
+    @property
+    def imputed(self) -> list[str]:
+        return [link.variable.column.name for link in self.chain.links]
+
+    def draw(self, stream: Stream) -> tuple[Cohort, Floats]:
+        """A completed cohort, and the traces of its chain."""
+        cohort, (imputed, traces) = self.cohort, self.chain.run(stream.generator())
+        filled = {}
+        for name, link, values in zip(self.imputed, self.chain.links, imputed, strict=True):
+            filled[name] = link.variable.column.values.copy()
+            filled[name][link.variable.gaps] = values
+        treated = filled.get(cohort.question.treatment)
+        if treated is not None and np.any(cohort.in_smaller_arm & (cohort.treated == 0)):
+            treated, turn = 1 - treated, self.imputed.index(cohort.question.treatment)
+            traces[:, turn, 0] = 1 - traces[:, turn, 0]
+
+        def complete(column: Column) -> Column:
+            if column.name in filled:
+                return replace(column, values=filled[column.name])
+            return _like_its_twin(column, cohort, filled) if column.gaps.any() else column
+
+        return replace(
+            cohort,
+            outcome=filled.get(cohort.question.outcome_name, cohort.outcome),
+            treated=cohort.treated if treated is None else treated,
+            confounders=tuple(map(complete, cohort.confounders)),
+            auxiliary=tuple(map(complete, cohort.auxiliary)),
+        ), traces
+
+
+def _like_its_twin(column: Column, cohort: Cohort, filled: dict[str, Floats]) -> Column:
+    """A redundant confounder has the same gaps as one that was imputed, or is constant."""
+    levels, seen = column.counts[0], ~column.gaps
+    if len(levels) == 1:
+        return replace(column, values=np.full(len(seen), levels[0]))
+    twin = next(other for other in cohort.adjusted_for if same_information(column, other))
+    known, first = np.unique(twin.values[seen], return_index=True)
+    own, wanted = column.values[seen][first], filled[twin.name]
+    values = np.interp(wanted, known, own)
+    beyond = wanted - wanted.clip(known[0], known[-1])
+    values += beyond * (own[-1] - own[0]) / (known[-1] - known[0])
+    return replace(column, values=np.where(seen, column.values, values))
+
+
+def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> None:
+    question = cohort.question
+    if question.cluster is not None:
+        raise PlanError(
+            f"Gaps cannot be imputed within the clusters of {quote(question.cluster)}: the imputed values would be "
+            "less alike than a cluster's rows are, and the interval too short.\n"
+            'Set missing to "weight_outcome", "indicator" or "complete_case".'
+        )
+    if (imputation.shift or imputation.tipping_point) and question.outcome_name not in imputable(cohort):
+        why = "has no gaps" if cohort.status is None else "is a time to an event, which is never imputed"
+        raise PlanError(
+            f"There are no imputed outcomes to shift, since the outcome {why}.\nRemove shift and tipping_point."
+        )
+    gaps = gaps_of(cohort)
+    for column in (*cohort.confounders, *cohort.auxiliary):
+        levels, counts = column.counts
+        if column.gaps.any() and (len(levels) < 2 or counts.sum() < _FEWEST_OBSERVED):
+            raise DataError(
+                f"{quote(column.name)} has {counted(int(column.gaps.sum()), 'gap')} and only "
+                f"{column.describe_levels() or 'gaps'}, which is too little to impute from.\n"
+                'If an empty cell means "no", fill it in. Otherwise leave the column out.'
+            )
+    for arm, name in enumerate(("control", "treated")):
+        for column in cohort.confounders:
+            if gaps[column.name][cohort.treated == arm].all():
+                raise DataError(
+                    f"Confounder {quote(column.name)} is never observed in the {name} arm, so nothing shows how the "
+                    "arms differ in it.\nTake it out of confounders if it applies to one arm only."
+                )

@@ -1,0 +1,23 @@
+"""Donors from the leaves of a small random forest (Doove, van Buuren and Dusseldorp 2014)."""
+
+import math
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.core.streams import tally
+from paribus.learners.growth import Rules
+from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.leaves import from_leaves
+
+_TREES = 10
+_SMALLEST_SPLIT = 6.0
+
+
+def forest(equation: Equation, random: np.random.Generator) -> Floats:
+    return from_leaves(equation, _plant, random)
+
+
+def _plant(rows: int, features: int, random: np.random.Generator) -> tuple[Rules, Floats, Floats]:
+    drawn = tally(random.random((_TREES, rows)))
+    return Rules(math.isqrt(features), _SMALLEST_SPLIT, 0.0, rows, 0.0), drawn, drawn

@@ -1,0 +1,41 @@
+"""Predictive mean matching (Little 1988): a gap takes the value of a row whose predicted mean is near its own."""
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.compiled import kernel
+from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.linear import predicted_means
+
+_DONORS = 5
+_RESOLUTION = 1e-9  # Means this near, in SDs of the variable, are tied.
+
+
+def pmm(equation: Equation, random: np.random.Generator) -> Floats:
+    fitted, predicted, _ = predicted_means(equation, random)
+    centre, unit = equation.target.mean(), _RESOLUTION * equation.target.std()
+    fitted, predicted = np.round((fitted - centre) / unit), (predicted - centre) / unit
+    order = np.argsort(fitted, kind="stable")
+    # With discrete predictors many rows tie. All of them are donors, with the weights of a Bayesian bootstrap.
+    cumulative = np.append(0, np.cumsum(random.standard_exponential(len(order))))
+    nearness = random.integers(min(_DONORS, len(order)), size=len(predicted))
+    donors = _donors(fitted[order], predicted, nearness, cumulative, random.random(len(predicted)))
+    return equation.target[order[donors]]
+
+
+@kernel
+def _donors(fitted: Floats, predicted: Floats, nearness: Ints, cumulative: Floats, uniform: Floats) -> Ints:
+    """For each gap, the place of the nearest of the sorted means but `nearness`, or of one tied with it."""
+    donors = np.empty(len(predicted), np.int64)
+    for gap in range(len(predicted)):
+        above = np.searchsorted(fitted, predicted[gap])
+        below, near = above - 1, 0
+        for _ in range(nearness[gap] + 1):
+            if above == len(fitted) or (below >= 0 and predicted[gap] - fitted[below] < fitted[above] - predicted[gap]):
+                near, below = below, below - 1
+            else:
+                near, above = above, above + 1
+        first, end = np.searchsorted(fitted, fitted[near] - 0.5), np.searchsorted(fitted, fitted[near] + 0.5)
+        point = cumulative[first] + uniform[gap] * (cumulative[end] - cumulative[first])
+        donors[gap] = min(max(np.searchsorted(cumulative, point) - 1, first), end - 1)
+    return donors

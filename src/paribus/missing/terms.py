@@ -1,0 +1,159 @@
+"""The predictors of each imputation model: the other variables' columns, and products of them."""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.compiled import kernel
+from paribus.core.errors import DataError
+from paribus.core.limits import design_too_large
+from paribus.core.wording import counted, quote
+from paribus.missing.variables import Variable
+
+_BINS = 256
+_MOST_PRODUCTS = 300
+_MOST_PARAMETERS = 600  # Of a multinomial model, past which it gets no more products.
+_MOST_CELLS = 100_000_000
+_ROWS_PER_PRODUCT = 3
+_PRECISION = 1 / 2.5**2  # Of a coefficient, for a change of two SDs or of level (Gelman et al. 2008).
+_PRODUCTS_PER_PRECISION = 40  # Together, however many products there are, they may explain only so much.
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """How a variable's values, given as in its `target`, become columns."""
+
+    variable: Variable
+    indicators: bool
+    edges: Floats | None  # For trees, those of its bins.
+    centre: Floats
+    scale: float
+    limits: tuple[float, float]
+
+    @classmethod
+    def of(cls, variable: Variable, for_trees: bool) -> "Encoding":
+        levels, target = len(variable.levels), variable.target
+        indicators = levels > 2 and variable.column.categorical and not (for_trees and variable.ordered)
+        if indicators:
+            shares = np.bincount(target.astype(np.int64))[1:] / len(target)
+            return cls(variable, True, None, 0 * shares if for_trees else shares, 1, (0, 1))
+        if for_trees:
+            distinct = np.unique(target)
+            edges = distinct[np.unique(np.arange(1, _BINS) * len(distinct) // _BINS)]
+            return cls(variable, False, edges[edges > distinct[0]], np.zeros(1), 1, (0, _BINS))
+        values = target if levels == 2 else variable.values(target)
+        scale = 1 if levels == 2 else 2 * float(values.std())
+        return cls(variable, False, None, np.array([values.mean()]), scale, (values.min(), values.max()))
+
+    @property
+    def width(self) -> int:
+        return len(self.centre)
+
+    def columns(self, places: Floats) -> Floats:
+        if self.indicators:
+            return np.asarray((places[:, None] == np.arange(1, self.width + 1)) - self.centre)
+        if self.edges is not None:
+            return np.searchsorted(self.edges, places, side="right")[:, None].astype(np.float64)
+        if len(self.variable.levels) != 2:
+            # A draw far outside the data could otherwise grow from pass to pass, through the products.
+            places = self.variable.values(places).clip(*self.limits)
+        return (places[:, None] - self.centre) / self.scale
+
+
+@dataclass(frozen=True)
+class Terms:
+    parts: Ints  # For each term, the columns to multiply. Column 0, which is 1, fills spare places.
+    precision: Floats
+
+
+class Predictors:
+    def __init__(self, variables: list[Variable], for_trees: bool, interactions: int) -> None:
+        self.variables, self.for_trees = variables, for_trees
+        self.encodings = [Encoding.of(variable, for_trees) for variable in variables]
+        edges = np.cumsum([1, *(encoding.width for encoding in self.encodings)]).tolist()
+        self.spans = [slice(first, end) for first, end in itertools.pairwise(edges)]
+        if reason := design_too_large(len(variables[0].column.values), edges[-1]):
+            raise DataError(f"The imputation model is too large: {reason}.\nUse fewer variables, or group levels.")
+        self.observed = np.zeros((len(variables[0].column.values), edges[-1]))
+        self.observed[:, 0] = 1
+        for variable, encoding, span in zip(variables, self.encodings, self.spans, strict=True):
+            self.observed[variable.seen, span] = encoding.columns(variable.target)
+        self._products = list(itertools.islice(self._all_products(interactions), 4 * _MOST_PRODUCTS))
+        self.cut_short: list[str] = []  # The variables whose models have no room for all the products.
+
+    def main_effects(self, among: list[int]) -> Terms:
+        columns = [0, *(column for place in among for column in self._columns(place))]
+        return Terms(np.array(columns)[:, None], np.append(1e-4, np.full(len(columns) - 1, _PRECISION)))
+
+    def for_target(self, place: int) -> Terms:
+        variable = self.variables[place]
+        main = self.main_effects([other for other in range(len(self.variables)) if other != place])
+        if self.for_trees:
+            return main
+        terms, rows = len(main.precision), len(variable.seen)
+        equations = 1 if variable.ordered else len(variable.levels) - 1
+        if reason := design_too_large(1, terms * equations) or (not len(variable.levels) and rows < terms + 3):
+            found = reason if isinstance(reason, str) else f"it has {terms} terms for {counted(rows, 'observed value')}"
+            raise DataError(
+                f"The model to impute {quote(variable.column.name)} is too large: {found}.\n"
+                'Use fewer variables, group their levels, or set the imputation\'s method to "cart".'
+            )
+        own = set(self._columns(place))
+        products = [parts for parts in self._products if own.isdisjoint(parts)]
+        most_terms = min(_MOST_PARAMETERS // equations, _MOST_CELLS // len(self.observed), rows // _ROWS_PER_PRODUCT)
+        room = max(0, min(_MOST_PRODUCTS, most_terms - terms))
+        if len(products) > room:
+            self.cut_short.append(variable.column.name)
+        products = products[:room]
+        order = max(map(len, products), default=1)
+        parts = [[*parts, *[0] * (order - len(parts))] for parts in [*main.parts.tolist(), *products]]
+        precision = max(_PRECISION, len(products) / _PRODUCTS_PER_PRECISION)
+        return Terms(np.array(parts), np.append(main.precision, np.full(len(products), precision)))
+
+    def _columns(self, place: int) -> range:
+        return range(self.spans[place].start, self.spans[place].stop)
+
+    def _all_products(self, highest: int) -> Iterator[tuple[int, ...]]:
+        """Those that matter most to the effect come first. Auxiliary variables are in none."""
+        if highest == 1:
+            return
+        role = [variable.role for variable in self.variables]
+        core = [place for place in range(len(role)) if role[place] in ("treatment", "outcome", "weight")]
+        confounders = sorted((place for place in range(len(role)) if role[place] == "confounder"), key=self._remoteness)
+        groups = itertools.chain(
+            (pair for pair in itertools.combinations(core, 2) if role[pair[0]] != role[pair[1]]),
+            itertools.product(confounders, core),
+            (
+                (last, *earlier)
+                for order in range(2, highest + 1)
+                for place, last in enumerate(confounders)
+                for earlier in itertools.combinations(confounders[:place], order - 1)
+            ),
+        )
+        for group in groups:
+            yield from itertools.product(*map(self._columns, group))
+
+    def _remoteness(self, place: int) -> float:
+        """Less for a confounder that is more correlated with the treatment and the outcome."""
+        ends = [
+            span for span, one in zip(self.spans, self.variables, strict=True) if one.role in ("treatment", "outcome")
+        ]
+        own, core = self.observed[:, self.spans[place]], self.observed[:, ends[0].start : ends[-1].stop]
+        squares = (own.T @ core) ** 2 / np.outer(np.sum(own**2, axis=0), np.sum(core**2, axis=0))
+        return -round(float(squares.sum()), 9)
+
+
+@kernel
+def assemble(columns: Floats, rows: Ints, parts: Ints, design: Floats) -> None:
+    """Fill in the terms of these rows, from the current values of their parts."""
+    terms, order = parts.shape
+    for place in range(len(rows)):
+        values = columns[rows[place]]
+        for term in range(terms):
+            product = values[np.uint64(parts[term, 0])]
+            for part in range(1, order):
+                product *= values[np.uint64(parts[term, part])]
+            design[place, term] = product
