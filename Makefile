@@ -5,7 +5,7 @@ R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam 
 	r-prodlim r-boot r-mice
 RSCRIPT ?= $(R_FOLDER)/bin/Rscript
 
-.PHONY: demo test lint bench coverage-study censoring-study
+.PHONY: demo test lint bench coverage-study censoring-study imputation-study
 
 demo: .venv/.installed
 	$(BIN)/paribus demo
@@ -27,6 +27,9 @@ coverage-study: .venv/.installed
 
 censoring-study: .venv/.installed
 	$(BIN)/python benchmarks/censoring_coverage.py
+
+imputation-study: .venv/.installed $(RSCRIPT)
+	$(BIN)/python benchmarks/imputation_bias.py --rscript $(RSCRIPT)
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "paribus needs Python 3.11 or later: run make PYTHON=python3.11")'

@@ -57,7 +57,7 @@ def replicate(name: str, rows: int, index: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    settings, others = study.arguments(__doc__, 1_000), list(ANALYSES)[1:]
+    settings, others = study.parser_for(__doc__, 1_000).parse_args(), list(ANALYSES)[1:]
     header = ["Scenario", "Rows", "Measure", "default", "its SE / SD", *others, "SD / independent's", "band"]
     print(f"| {' | '.join(header)} |\n{'|---' * len(header)}|")
     for name, rows in CELLS:

@@ -32,7 +32,7 @@ def replicate(name: str, rows: int, index: int) -> pd.DataFrame:
 
 
 def main() -> None:
-    settings = study.arguments(__doc__, 1_000)
+    settings = study.parser_for(__doc__, 1_000).parse_args()
     others = ("textbook", "aipw", *BY_FORMULA)
     print(f"| Scenario | Rows | default | its bias / SD | its SE / SD | {' | '.join(others)} |")
     print("|---" * (len(others) + 5) + "|")

@@ -8,12 +8,12 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 
-def arguments(description: str | None, replicates: int) -> argparse.Namespace:
+def parser_for(description: str | None, replicates: int) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--replicates", type=int, default=replicates)
     parser.add_argument("--folder", type=Path, default=Path("coverage-study"), help="empty it after changing the code")
     parser.add_argument("--workers", type=int, default=-1)
-    return parser.parse_args()
+    return parser
 
 
 def run_cell(settings: argparse.Namespace, replicate: Callable[..., pd.DataFrame], *cell: object) -> pd.DataFrame:

@@ -77,3 +77,8 @@ def until(horizon=3, **keys):
 
 def cell(result, measure="risk", contrast="difference"):
     return result.table.set_index(["measure", "contrast"]).sort_index().loc[measure, contrast].squeeze()
+
+
+def gappy(data, *names):
+    """Each named column loses a different fifth of its rows."""
+    return data.assign(**{name: data[name].mask(data.index % 5 == place) for place, name in enumerate(names)})

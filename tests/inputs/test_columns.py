@@ -215,7 +215,7 @@ def test_dates_and_units_do_not_become_categories(cohort):
 @pytest.mark.parametrize("column", ["age", "a"])
 def test_rows_with_other_gaps_go_only_on_request(cohort, column):
     gappy = with_cell(with_cell(cohort, column, np.nan), "y", np.nan, 9)
-    refused(gappy, f'in "{column}" (1)', "weight_outcome", "complete_case")
+    assert row(run(gappy, "iptw"))["n"] == 300
     for strategy, used in (("weight_outcome", 299), ("complete_case", 298)):
         result = run(gappy, pb.Analysis(estimator="iptw", missing=strategy))
         assert row(result)["n"] == result.rows["used"].sum() == used

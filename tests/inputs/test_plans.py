@@ -78,7 +78,7 @@ def test_a_plan_finds_its_data_beside_it(cohort, tmp_path):
         (f"seed = -1\n{QUESTION}", "seed cannot be -1"),
         (f'estimator = "iptw"\n{QUESTION}', r"Move it under \[analysis.primary\]"),
         (f"{QUESTION}seed = 1", "Move it to the top"),
-        (f'{QUESTION}categorical = ["agee"]', 'not a confounder. Did you mean "age"'),
+        (f'{QUESTION}categorical = ["agee"]', 'not a confounder or auxiliary. Did you mean "age"'),
         (f'{QUESTION}[analysis]\nestimator = "iptw"', "An analysis has no name"),
         (f"{QUESTION}[analysis.main]\nfold = 5", r'In \[analysis.main\]: Unknown key "fold"'),
         ('[question]\noutcome = "y"', '"treatment" is missing'),

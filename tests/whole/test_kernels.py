@@ -25,6 +25,11 @@ keys += ({"estimator": "gformula", **own} for own in ({"link": "logit"}, {"censo
 analyses = {str(own): pb.Analysis(interval="bootstrap", resamples=10, **own) for own in keys}
 table = pb.estimate(cohort, question, analyses, seed=1, workers=1, progress=False).table
 print(*table["estimate"].round(4), *table["upper"].round(3))
+
+cohort.loc[::4, ["wt71", "age"]] = np.nan
+question = pb.Question(outcome="wt71", treatment="qsmk", confounders=["age", "sex"])
+for method in ("pmm", "cart", "forest"):
+    print(pb.impute(cohort, question, {"method": method, "datasets": 2, "iterations": 1}, seed=1)[0]["age"].sum())
 """
 
 

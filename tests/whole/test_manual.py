@@ -47,4 +47,6 @@ def test_every_key_and_learner_is_documented():
         assert f"`{name}`" in PAGES["plans.md"]
     for name in pb.TimeToEvent.model_fields:
         assert f"`{name}`" in PAGES["time-to-event.md"]
+    for name in pb.Imputation.model_fields:
+        assert f"`{name}`" in PAGES["missing-data.md"]
     assert str(list(DEFAULT_LIBRARY)).replace("'", '"') in PAGES["plans.md"]

@@ -93,7 +93,6 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
             )
         return np.where(column.gaps, np.nan, column.values == event), column.label(event)
     codes = [] if column.is_text else likely_codes(levels)
-    found = f"it has {counted(len(levels), 'level')}, {column.describe_levels()}"
     if column.is_text or len(levels) - len(codes) == 2:
         example = f", as in missing_codes = {{ {name} = [{', '.join(map(as_code, codes))}] }}" if codes else ""
         advice = f"Name those that stand for a gap in missing_codes{example}, or recode it to two levels."
@@ -103,6 +102,7 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
         advice = "Its dtype is category. Convert it to float if it is a measurement, or recode it to two levels."
     else:
         return column.values, None
+    found = f"it has {counted(len(levels), 'level')}, {column.describe_levels()}"
     raise DataError(f"Outcome {name} is neither a measurement nor binary: {found}.\n{advice}")
 
 

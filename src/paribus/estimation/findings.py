@@ -22,7 +22,7 @@ from paribus.missing.convergence import drift_notes
 from paribus.missing.strategies import nine_methods, with_strategy
 from paribus.spec.analysis import Analysis
 
-_NOISY = 0.1  # The Monte Carlo error, in standard errors, past which more data sets are advised.
+_NOISY = 0.15  # The Monte Carlo error, in standard errors, past which more data sets are advised.
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ def _imputed_findings(imputed: Imputed, workers: Workers) -> Findings:
     differences = (one for one in findings.pooling if one.contrast == "difference")
     if any(one.monte_carlo_error > _NOISY * (se[one.measure, one.time] or float("inf")) for one in differences):
         more = "resamples" if evidence.analysis.interval == "bootstrap" else "datasets"
-        notes.append(f"The Monte Carlo error is over a tenth of the standard error. More {more} would lessen it.")
+        notes.append(f"The Monte Carlo error is over {_NOISY:.0%} of the standard error. More {more} would lessen it.")
     sensitivity = tipping_points(imputed, evidence, workers, notes) if imputed.imputation.tipping_point else []
     return replace(findings, notes=notes, traces=traces, sensitivity=sensitivity)
 

@@ -83,6 +83,6 @@ def _merged(notes: list[list[str]]) -> list[str]:
     for versions in alike.values():
         first = next(iter(versions.values()))
         same = len(versions) == len(notes) and all(version == first for version in versions.values())
-        scope = "" if same else f" That is in one data set; {len(versions)} of the {len(notes)} had the like."
+        scope = "" if same else f" (One of {len(versions)} such data sets in {len(notes)}.)"
         merged += [note + scope for note in first]
     return merged

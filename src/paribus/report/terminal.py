@@ -84,7 +84,7 @@ def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping
             continue
         group = {key: method for key, method in compared.items() if method.group == compared[name].group}
         if name == next(key for key in group if key in findings):
-            heading = _title(compared[name].group, one.evidence.analysis) + "\n  Nine ways with the gaps"
+            heading = _title(compared[name].group, one.evidence.analysis) + "\n  The nine methods for missing data"
             blocks += [heading, comparison_table(group, findings)]
         blocks.append(own and f"  {compared[name].method}\n{own}")
     if setting.notes or common:

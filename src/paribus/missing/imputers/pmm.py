@@ -15,7 +15,7 @@ def pmm(equation: Equation, random: np.random.Generator) -> Floats:
     fitted, predicted, _ = predicted_means(equation, random)
     centre, unit = equation.target.mean(), _RESOLUTION * equation.target.std()
     fitted, predicted = np.round((fitted - centre) / unit), (predicted - centre) / unit
-    order = np.argsort(fitted, kind="stable")
+    order = np.argsort(fitted)
     # With discrete predictors many rows tie. All of them are donors, with the weights of a Bayesian bootstrap.
     cumulative = np.append(0, np.cumsum(random.standard_exponential(len(order))))
     nearness = random.integers(min(_DONORS, len(order)), size=len(predicted))

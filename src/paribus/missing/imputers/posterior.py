@@ -12,7 +12,7 @@ from paribus.missing.imputers.equation import Equation
 # From parameters to the log likelihood, the score and the information.
 Likelihood = Callable[[Floats], tuple[float, Floats, Floats]]
 
-_NEAR_ENOUGH = 0.05  # A last step this short, in squared standard errors, lands far closer than a draw does.
+_NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
 
 
 def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:

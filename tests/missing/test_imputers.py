@@ -1,0 +1,201 @@
+"""Contracts that every imputer keeps, and each model against an independent fit.
+
+A forest's trees often pass over the best predictor, which weakens every relation, so less is asked of it.
+"""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from cohorts import simulated
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+
+import paribus as pb
+from paribus.core.arrays import expit
+from paribus.data.cohort import read_cohort
+from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.linear import linear
+from paribus.missing.imputers.logistic import logistic
+from paribus.missing.imputers.multinomial import multinomial
+from paribus.missing.imputers.ordinal import ordinal
+from paribus.missing.terms import Predictors
+from paribus.missing.variables import variables_of
+
+METHODS = ["linear", "pmm", "cart", "forest"]
+EVERY = pytest.mark.parametrize("method", METHODS)
+
+
+def with_gaps(data, *names, share=0.25):
+    random = np.random.default_rng(3)
+    return data.assign(**{name: data[name].mask(random.random(len(data)) < share) for name in names})
+
+
+def impute(data, method, keys=None, seed=1, **question):
+    others = [name for name in data if name not in ("y", "a", "event", "w")]
+    asked = pb.Question(**{"outcome": "y", "treatment": "a", "confounders": others} | question)
+    return pb.impute(
+        data, asked, {"method": method, "datasets": 4, "iterations": 3} | (keys or {}), seed=seed, workers=1
+    )
+
+
+@EVERY
+def test_gaps_get_legal_values_and_nothing_else_changes(method):
+    data = simulated().assign(code=lambda data: np.array([1, 2, 5])[data["age"] % 3], a=lambda data: data["a"] == 1)
+    data["stage"] = pd.Categorical(pd.cut(data["y"], 4, labels=["low", "mid", "high", "top"]), ordered=True)
+    data = with_gaps(data, "y", "a", "age", "sex", "site", "code", "stage").set_axis(np.arange(300) // 2)
+    before = data.copy()
+    sets = impute(data, method, confounders=["age", "sex", "site", "code"], auxiliary=["stage"])
+    pd.testing.assert_frame_equal(data, before)
+    for completed in sets:
+        assert not completed.isna().any(axis=None)
+        pd.testing.assert_frame_equal(completed.mask(data.isna().to_numpy()), data)
+        donated = [] if method == "linear" else ["y", "age"]
+        assert all(completed[name].isin(data[name]).all() for name in ["a", "sex", "site", "code", "stage", *donated])
+    for name in data.columns[data.isna().any()]:
+        assert (sets[0][name] != sets[1][name]).any()
+
+
+@EVERY
+def test_perfect_prediction_is_followed(method):
+    data = simulated(600).assign(twin=lambda data: data["sex"], old=lambda data: (data["age"] > 50) * 1)
+    for completed in impute(with_gaps(data, "twin", "old"), method):
+        assert set(completed["twin"]) == set(completed["old"]) == {0, 1}
+        assert (completed[["twin", "old"]] != data[["twin", "old"]]).mean().max() < (
+            0.08 if method == "forest" else 0.025
+        )
+
+
+@EVERY
+@pytest.mark.parametrize("noise", [0, 1e-3])
+def test_collinear_columns_with_the_same_gaps_stay_related_to_the_rest(method, noise):
+    data = with_gaps(simulated(600), "age", share=0.4)
+    data["months"] = 12 * data["age"] + noise * np.random.default_rng(0).normal(size=600)
+    imputed = pd.concat(completed[data["age"].isna()] for completed in impute(data, method))
+    assert not imputed.isna().any(axis=None)
+    assert imputed["age"].corr(imputed["months"]) > (0.5 if method == "forest" else 0.95)
+    assert imputed["age"].corr(imputed["y"]) > (0.45 if method == "forest" else 0.55)
+
+
+@pytest.mark.parametrize("outcome", ["y", "event"])
+@EVERY
+def test_parameters_are_drawn_as_well_as_noise(method, outcome):
+    """With 60 observed and 3,000 imputed, the imputed mean must vary nearly as a mean of 60 does."""
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"y": random.normal(size=3_060), "a": np.arange(3_060) % 2})
+    data["y"] = (data["y"] if outcome == "y" else (data["y"] > 0) * 1).head(60)
+    means = impute(data, method, {"datasets": 300}).traces["mean"]
+    # A forest pools ten resamples, and so draws them less widely.
+    assert means.std() / data["y"].sem() == pytest.approx(0.35 if method == "forest" else 1, rel=0.25)
+
+
+@EVERY
+def test_row_order_units_and_arm_labels_do_not_matter(method):
+    data = with_gaps(simulated(), "y", "a", "age", "site").drop(columns="event").drop_duplicates()
+    plain = impute(data, method)[2]
+    other = data.assign(y=10 * data["y"] + 100, age=data["age"] / 1000).sample(frac=1, random_state=1)
+    changed = impute(other, method, treated=0)[2].sort_index()
+    pd.testing.assert_frame_equal(changed.assign(y=(changed["y"] - 100) / 10, age=1000 * changed["age"]), plain)
+
+
+@pytest.mark.parametrize(
+    ("method", "keys", "found"), [("linear", {"interactions": 1}, False), ("pmm", {}, True), ("cart", {}, True)]
+)
+def test_an_interaction_is_kept_only_by_a_model_that_has_it(method, keys, found):
+    data = simulated(1_500).assign(
+        y=lambda data: 3 * data["a"] * data["sex"] + np.random.default_rng(0).normal(size=1_500)
+    )
+    gappy = with_gaps(data, "y", "sex", share=0.4)
+    cells = pd.concat(one[gappy["y"].isna()] for one in impute(gappy, method, keys)).groupby(["a", "sex"])["y"].mean()
+    assert cells @ [1, -1, -1, 1] == (pytest.approx(3, abs=0.6) if found else pytest.approx(0.5, abs=1))
+
+
+def test_no_product_holds_the_target_and_higher_ones_only_confounders():
+    data = with_gaps(simulated(2_000), "age").assign(
+        more=lambda data: data.index % 7, extra=lambda data: data.index % 5
+    )
+    question = pb.Question(outcome="y", treatment="a", confounders=["age", "sex", "more", "extra"], auxiliary=["event"])
+    variables = variables_of(read_cohort(data, question, []), "pmm")
+    names = ["", *(variable.column.name for variable in variables)]
+    parts = Predictors(variables, False, 4).for_target(names.index("age") - 1).parts
+    terms = [{names[column] for column in term if column} for term in parts]
+    assert not any("age" in term for term in terms)
+    assert [term for term in terms if "event" in term] == [{"event"}]
+    assert sum(len(term) == 2 for term in terms) == 10
+    assert [term for term in terms if len(term) > 2] == [{"sex", "more", "extra"}]
+
+
+@EVERY
+def test_an_auxiliary_variable_and_the_sampling_weight_inform_the_imputation(method):
+    data = simulated(600).assign(y=lambda data: np.random.default_rng(0).normal(size=600))
+    data["w"] = 4 + data["y"].clip(-3, 3)
+    gappy = with_gaps(data, "y")
+    for keys in ({}, {"auxiliary": ["w"]}, {"weights": "w"}):
+        likeness = impute(gappy, method, **keys)[0]["y"][gappy["y"].isna()].corr(data["y"])
+        assert likeness > (0.4 if method == "forest" else 0.9) if keys else abs(likeness) < 0.2
+
+
+def equation_for(target, design, levels):
+    wanted = np.tile([[1, 0.8, -0.5]], (400, 1))
+    return Equation(design, wanted, target.astype(float), levels, True, np.full(3, 1e-8))
+
+
+@pytest.fixture
+def design():
+    return sm.add_constant(np.random.default_rng(1).normal(size=(400, 2)))
+
+
+def test_linear_draws_have_the_predictive_distribution(design):
+    random = np.random.default_rng(2)
+    target = design @ [1, 2, -1] + 2 * random.normal(size=400)
+    fit = sm.OLS(target, design).fit()
+    expected, draws = (
+        fit.get_prediction([1, 0.8, -0.5]),
+        np.array([linear(equation_for(target, design, 0), random) for _ in range(1_500)]),
+    )
+    assert draws.mean() == pytest.approx(expected.predicted[0], abs=0.02)
+    assert draws.var(axis=1, ddof=1).mean() == pytest.approx(fit.scale, rel=0.02)
+    assert draws.mean(axis=1).var() == pytest.approx(expected.se[0] ** 2 + fit.scale / 400, rel=0.1)
+
+
+@pytest.mark.parametrize(("imputer", "levels"), [(logistic, 2), (multinomial, 3), (ordinal, 4)])
+def test_discrete_draws_follow_the_maximum_likelihood_fit(design, imputer, levels):
+    random = np.random.default_rng(2)
+    target = np.digitize(expit(design @ [0, 1, -1] + random.logistic(size=400)), np.arange(1, levels) / levels)
+    ordered = imputer is ordinal
+    model = OrderedModel(target, design[:, 1:], distr="logit") if ordered else sm.MNLogit(target, design)
+    fit, row = model.fit(method="bfgs", disp=0), np.array([[1, 0.8, -0.5]])[:, ordered:]
+    drawn = random.multivariate_normal(np.ravel(fit.params, "F"), fit.cov_params(), 2_000)
+    chances = np.array([model.predict(one.reshape(fit.params.shape, order="F"), row)[0] for one in drawn])
+    equation = equation_for(target, design, levels)
+    shares = np.array([np.bincount(imputer(equation, random).astype(int), minlength=levels) / 400 for _ in range(800)])
+    np.testing.assert_allclose(shares.mean(axis=0), chances.mean(axis=0), atol=0.006)
+    np.testing.assert_allclose(
+        shares.var(axis=0), chances.var(axis=0) + np.mean(chances * (1 - chances), 0) / 400, rtol=0.2
+    )
+
+
+def test_a_trees_donors_come_from_the_rows_own_leaf():
+    data = simulated(600).assign(y=lambda data: 100 * data["sex"] + 10 * data["a"] + data["age"] / 100)
+    data["site"] = np.array(["n", "e", "s", "w"])[2 * data["sex"] + data["a"]]
+    for name in ("y", "site"):
+        completed = impute(with_gaps(data, name), "cart")[0]
+        assert (completed["y"] - data["y"]).abs().max() < 1
+        assert completed["site"].equals(data["site"])
+
+
+def test_matching_takes_one_of_the_five_nearest():
+    data = pd.DataFrame({"a": np.arange(201) % 2, "x": np.arange(201.0)})
+    data["y"] = data["x"].mask(data["x"] == 100) + 1e-3 * np.sin(data["x"])
+    drawn = impute(data, "pmm", {"datasets": 200, "interactions": 1}).traces["mean"].round()
+    assert {98, 99, 101, 102} < set(drawn) <= {97, 98, 99, 101, 102, 103}
+
+
+def test_chains_that_have_not_settled_get_a_note():
+    """The outcome and its proxy are seldom seen together, so their relation is learned slowly."""
+    data = simulated(1_000)
+    data["proxy"] = (data["y"] + 0.3 * np.sin(data.index)).mask((data["y"] < 1) & (data.index % 30 > 0))
+    data["y"] = data["y"].mask((data["y"] > 2) & (data.index % 30 > 0) | (data["y"] > 1) & (data.index % 3 > 0))
+    notes = [
+        impute(data, "linear", {"datasets": 10, "iterations": passes, "interactions": 1}).notes for passes in (4, 150)
+    ]
+    assert ["still drifting" in own[-1] for own in notes] == [True, False]
