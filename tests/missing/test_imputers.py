@@ -12,7 +12,9 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import paribus as pb
 from paribus.core.arrays import expit
+from paribus.core.records import Traces
 from paribus.data.cohort import read_cohort
+from paribus.missing.convergence import drift_notes
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.linear import linear
 from paribus.missing.imputers.logistic import logistic
@@ -190,12 +192,9 @@ def test_matching_takes_one_of_the_five_nearest():
     assert {98, 99, 101, 102} < set(drawn) <= {97, 98, 99, 101, 102, 103}
 
 
-def test_chains_that_have_not_settled_get_a_note():
-    """The outcome and its proxy are seldom seen together, so their relation is learned slowly."""
-    data = simulated(1_000)
-    data["proxy"] = (data["y"] + 0.3 * np.sin(data.index)).mask((data["y"] < 1) & (data.index % 30 > 0))
-    data["y"] = data["y"].mask((data["y"] > 2) & (data.index % 30 > 0) | (data["y"] > 1) & (data.index % 3 > 0))
-    notes = [
-        impute(data, "linear", {"datasets": 10, "iterations": passes, "interactions": 1}).notes for passes in (4, 150)
-    ]
-    assert ["still drifting" in own[-1] for own in notes] == [True, False]
+@pytest.mark.parametrize(("rise", "drifts"), [(0, False), (0.6, True)])
+def test_chains_that_drift_together_get_a_note(rise, drifts):
+    values = np.random.default_rng(1).normal(size=(20, 10, 2, 2))
+    values[:, :, 1, 0] += rise * np.arange(10)
+    found = drift_notes(Traces(["age", "income"], values))
+    assert found == ['The imputed values of "income" were still drifting. Raise iterations from 10.'] * drifts

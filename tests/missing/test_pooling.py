@@ -84,7 +84,7 @@ def test_a_failure_in_one_data_set_is_never_pooled_away(monkeypatch):
         return weigh(*arguments)
 
     monkeypatch.setattr(imputed, "weigh_evidence", fail_the_third)
-    with pytest.raises(pb.FitError, match="In imputed data set 3, without which nothing can be pooled: It broke"):
+    with pytest.raises(pb.FitError, match="In imputed data set 3, so nothing can be pooled: It broke"):
         run(gappy(simulated(), "age"), pb.Analysis(estimator="iptw", imputation=FEW))
 
 

@@ -220,6 +220,16 @@ def test_too_many_interactions_are_cut_short_with_a_note():
         ({"sex": lambda data: data["a"].where(data["sex"] == 1)}, {}, {}, "separates the arms"),
         ({"sex": lambda data: data["a"].where(data["sex"] == 1)}, {}, {"missing": "indicator"}, "separates the arms"),
         ({"sex": lambda data: data["y"].where(data["sex"] == 1)}, {}, {}, "copy of the outcome"),
+        (
+            {"age": lambda data: data["age"].mask(data["event"] == 1)},
+            {"outcome": "event"},
+            {},
+            "in a row with the event",
+        ),
+        ({"a": np.tile([0, 1, 2, np.nan], 75)}, {"treated": 1, "control": 0}, {}, "may belong to neither arm"),
+        ({}, {}, {"imputation": {"method": "linear"}, "treatment_model": "C(age)"}, "List it under categorical"),
+        ({}, {}, {"imputation": {"shift": {"treated": 1}}, "missing": "all"}, "only six of the nine"),
+        ({}, {}, {"imputation": {"shift": {1: 2}}}, 'Unknown key "1"'),
         ({"k": np.arange(300) % 30}, {"cluster": "k"}, {}, "cannot be imputed within the clusters"),
         ({}, {"auxiliary": ["age"]}, {}, "2 times in confounders and auxiliary"),
         ({}, {"auxiliary": ["y"]}, {}, "always used to impute"),
@@ -238,6 +248,26 @@ def test_too_many_interactions_are_cut_short_with_a_note():
 def test_refusals(change, question, keys, message):
     with pytest.raises(pb.ParibusError, match=message):
         run(gappy(followed(), "age").assign(**change), pb.Analysis(**keys), **question)
+
+
+def test_a_level_with_no_observed_outcome_in_an_arm_is_noted_before_imputing(cohort):
+    cohort.loc[(cohort["site"] == "west") & (cohort["a"] == 1), "y"] = np.nan
+    result = run(cohort, pb.Analysis(estimator="iptw", imputation=FEW | {"method": "cart"}))
+    assert 'The treated arm has no observed outcome with "site" at "west"' in notes(result)
+    assert "pulls the effect towards none" in notes(result)
+
+
+def test_with_clusters_the_three_methods_that_do_not_impute_are_compared():
+    data = gappy(simulated(), "age").assign(clinic=np.arange(300) % 150)
+    assert len(run(data, pb.Analysis(estimator="iptw", missing="all"), cluster="clinic").comparison) == 3
+
+
+def test_a_completed_file_keeps_its_identifiers(tmp_path):
+    data = gappy(simulated(), "age").assign(postcode=[f"{code:05d}" for code in range(300)])
+    data.to_csv(tmp_path / "cohort.csv", index=False)
+    completed = pb.impute(tmp_path / "cohort.csv", pb.Question(outcome="y", treatment="a", confounders=["age"]), FEW)[0]
+    assert completed["postcode"].tolist() == data["postcode"].tolist()
+    assert completed["age"].notna().all()
 
 
 def test_flags(tmp_path, capsys):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from pathlib import Path
 from typing import Any, overload
 
@@ -86,9 +87,13 @@ def _filled(series: "pd.Series[Any]", values: Floats, imputed: Floats) -> Any:
     gaps = np.isnan(values)
     levels, first = np.unique(np.where(gaps, np.inf, values), return_index=True)
     place = np.searchsorted(levels, imputed)
-    source, completed = np.arange(len(values)), values.copy()
-    source[gaps], completed[gaps] = first[place], imputed
-    return series.array.take(source) if np.array_equal(levels[place], imputed) else completed
+    source = np.arange(len(values))
+    source[gaps] = first[place]
+    if np.array_equal(levels[place], imputed):
+        return series.array.take(source)
+    completed = values.copy() if series.dtype.kind in "iuf" else series.to_numpy(object, copy=True)
+    completed[gaps] = imputed
+    return completed
 
 
 def impute(
@@ -119,7 +124,7 @@ def impute(
     order, no_outcome = np.argsort(completion.cohort.rows), np.isnan(completion.cohort.outcome)
     gaps = {name: np.isnan(values) for name, values in _columns(cohort).items() if np.isnan(values).any()}
     if cohort.status is not None and gaps.pop(cohort.question.outcome_name, None) is not None:
-        notes.append("Gaps in the time to the event were left as they are.")
+        notes.append("Gaps in the time to the event were left as they are, and so were any codes for them.")
 
     def one(index: int) -> tuple[dict[str, Floats], Floats]:
         own = stream.child("imputation", index)
@@ -147,7 +152,11 @@ def pool(
         freedom: The degrees of freedom that the analysis would have with no gaps.
         level: The confidence level.
     """
-    Analysis(level=level)
+    level = Analysis(level=level).level
+    if not (isinstance(freedom, Real) and float(freedom) > 0 and isinstance(ratio, bool | np.bool_)):
+        raise PlanError(
+            "freedom or ratio is not valid.\nGive a number above 0 for one, and True or False for the other."
+        )
     try:
         values, errors = np.array([estimates, se], np.float64).reshape(2, len(np.atleast_1d(estimates)))
     except (TypeError, ValueError):
@@ -156,13 +165,11 @@ def pool(
         ) from None
     if len(values) < 2:
         raise DataError("One data set cannot show how uncertain its imputed values are.\nImpute at least two.")
-    if not (sound := np.isfinite(values) & np.isfinite(errors) & (errors > 0) & ((values > 0) | (not ratio))).all():
+    if not (sound := (np.abs(values) + errors < 1e100) & (errors > 1e-100) & ((values > 0) | (not ratio))).all():
         raise DataError(
             f"Data set {np.argmin(sound) + 1} has no usable estimate or standard error, and pooling the rest would "
             "hide that.\nFind out why its analysis failed."
         )
-    if not freedom > 0:
-        raise PlanError(f"freedom cannot be {freedom}.\nGive a number above 0.")
     contrast, values = (RATIO, np.log(values)) if ratio else (DIFFERENCE, values)
     variance, pooling = rubin(values, errors**2, freedom)
     limits = wald(contrast, float(values.mean()), variance, level, None)

@@ -39,6 +39,8 @@ class Cells:
         numbers = self._settled(marks, separator, lines) if self.readings else None
         if numbers is not None and codes and len(set(numbers.tolist())) < len(set(self.texts[self.numeric].tolist())):
             numbers = None
+        if _ANY_MARK in self.readings and _has_leading_zero(self.texts[self.numeric]):  # As a postcode has.
+            numbers = None
         all_numbers = numbers is not None and self.numeric is self.present
         column = np.full(len(self.texts), np.nan if all_numbers else None)
         if not all_numbers:
@@ -66,6 +68,10 @@ class Cells:
             "mark is a decimal mark or separates thousands cannot be told.\n"
             "Save the file without thousands separators, with commas between values and decimal points."
         )
+
+
+def _has_leading_zero(texts: Texts) -> bool:
+    return bool(np.any(np.strings.startswith(texts, "0") & np.strings.isdigit(texts) & (np.strings.str_len(texts) > 1)))
 
 
 def decimal_marks(columns: Iterable[Cells]) -> set[str]:

@@ -36,6 +36,7 @@ class Cohort:
     cluster: Ints
     status: Ints | None = None  # For a time to an event: how follow-up ended, as in `Endings`.
     auxiliary: tuple[Column, ...] = ()
+    has_other_arms: bool = False  # Whether rows of a third treatment were left out.
     indicators: tuple[str, ...] = ()  # The confounders that mark gaps in others.
     redundant: frozenset[str] = frozenset()  # Confounders that only a formula which names them will use.
 

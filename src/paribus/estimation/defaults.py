@@ -50,8 +50,7 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
             keys["link"] = analysis.link or "identity"
     if not np.isnan(cohort.outcome).any():
         if analysis.observation_model is not None:
-            left = " after imputation" * (analysis.missing == "impute")
-            notes.append(f"No outcome is missing{left}, so observation_model was not needed.")
+            notes.append("No outcome is missing, so observation_model was not needed.")
         keys["observation_model"] = None
     if analysis.interval == "auto":
         keys["interval"] = "guarded" if analysis.uses("bound") else "small_sample"

@@ -1,20 +1,24 @@
 """An analysis under multiple imputation: complete the data, estimate within each set, and pool."""
 
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
-from paribus.core.errors import ParibusError
+from paribus.core.errors import ParibusError, PlanError
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Measure, Traces
 from paribus.core.streams import Stream
+from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
 from paribus.estimation.evidence import Evidence, weigh_evidence
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import parameters, trim
 from paribus.estimation.pooled import pool_evidence
+from paribus.estimation.positivity import note_levels_before_imputing
 from paribus.estimation.preparation import prepare
 from paribus.estimation.resampling import accepted
 from paribus.estimation.selection import screen_what_is_observed, select
@@ -22,10 +26,28 @@ from paribus.estimation.task import Task
 from paribus.inference.bootstrap import bootstrap
 from paribus.inference.pooling import from_resamples
 from paribus.missing.completion import Completion
+from paribus.missing.imputers.linear import linear
 from paribus.missing.shifts import shifted
 from paribus.missing.strategies import imputation_notes
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
+
+
+@contextmanager
+def _in_data_set(index: int) -> Iterator[None]:
+    try:
+        yield
+    except ParibusError as error:
+        raise type(error)(f"In imputed data set {index + 1}, so nothing can be pooled: {error}") from None
+
+
+def _refuse_categories_of_draws(completion: Completion, analysis: Analysis) -> None:
+    """Each value that `linear` draws would become a level of its own."""
+    formulas = " ".join(model for model in analysis.models.values() if isinstance(model, str))
+    for link in completion.chain.links:
+        name = link.variable.column.name
+        if link.imputer is linear and re.search(rf"\b(C|factor)\(\s*`?{re.escape(name)}`?\s*\)", formulas):
+            raise PlanError(f"{quote(name)} would be imputed as a measurement.\nList it under categorical.")
 
 
 @dataclass(frozen=True)
@@ -37,12 +59,15 @@ class Imputed:
 
     @classmethod
     def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[str]) -> "Imputed":
-        """Every default is settled on the first data set, which also shows any fault in the plan."""
+        """The first data set is made at once, to show any fault in the plan."""
         assert analysis.imputation is not None
         screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
         completion = Completion.of(cohort, analysis.imputation, notes)
+        note_levels_before_imputing(completion.cohort, analysis.population, notes)
+        _refuse_categories_of_draws(completion, analysis)
         imputed = cls(completion, analysis, stream, notes + imputation_notes(cohort, analysis.imputation))
-        imputed._task(0, [])
+        with _in_data_set(0):
+            imputed._task(0, [])
         return imputed
 
     @property
@@ -82,14 +107,10 @@ class Imputed:
 
     def _one(self, index: int) -> tuple[Evidence, Floats]:
         notes: list[str] = []
-        try:
-            with one_blas_thread():
-                cohort, task, analysis, trace = self._task(index, notes)
-                fitter = Fitter(self.stream.child("fits", index), Workers())
-                return weigh_evidence(cohort, task, analysis, notes, fitter), trace
-        except ParibusError as error:
-            where = f"In imputed data set {index + 1}, without which nothing can be pooled: " * (index > 0)
-            raise type(error)(f"{where}{error}") from None
+        with _in_data_set(index), one_blas_thread():
+            cohort, task, analysis, trace = self._task(index, notes)
+            fitter = Fitter(self.stream.child("fits", index), Workers())
+            return weigh_evidence(cohort, task, analysis, notes, fitter), trace
 
     def _by_bootstrap(self, evidence: Evidence, workers: Workers) -> Evidence:
         cohort, analysis, notes = self.completion.cohort, evidence.analysis, evidence.notes.copy()

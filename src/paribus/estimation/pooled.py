@@ -82,7 +82,7 @@ def _merged(notes: list[list[str]]) -> list[str]:
     merged = []
     for versions in alike.values():
         first = next(iter(versions.values()))
-        same = len(versions) == len(notes) and all(version == first for version in versions.values())
-        scope = "" if same else f" (One of {len(versions)} such data sets in {len(notes)}.)"
+        scope = f" That is so in {len(versions)} of the {len(notes)} data sets." * (len(versions) < len(notes))
+        scope += " The figures are from one data set." * any(version != first for version in versions.values())
         merged += [note + scope for note in first]
     return merged

@@ -1,5 +1,7 @@
 """Whether each kind of person in the population has an observed outcome in both arms."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from paribus.core.arrays import Bools, Ints
@@ -8,6 +10,7 @@ from paribus.core.records import ArmSummary
 from paribus.core.wording import counted, quote
 from paribus.data.cohort import Cohort
 from paribus.estimation.pipeline import Pass
+from paribus.estimation.task import sample_of
 from paribus.estimators.sample import ARMS, ArmMeans, Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
@@ -47,6 +50,15 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
                     f"{finding} No reweighting of that arm can stand for them.\nLeave those rows out, set trim or "
                     "population so that they are not included, or use tmle or gformula, which extrapolate to them."
                 )
+
+
+def note_levels_before_imputing(cohort: Cohort, population: str, notes: list[str]) -> None:
+    """Once the outcomes are imputed, every level seems to have some. The imputer extrapolates as a model does."""
+    extrapolating = Analysis(estimator="gformula")
+    for column in cohort.adjusted_for if np.isnan(cohort.outcome).any() else []:
+        if column.categorical or len(column.counts[0]) == 2:
+            part = replace(cohort, confounders=(column,), auxiliary=()).take(~(column.gaps | np.isnan(cohort.treated)))
+            check_levels(part, sample_of(part, population), extrapolating, notes)
 
 
 def _lacking(level: Ints, sample: Sample, arm: int) -> Bools:

@@ -11,6 +11,7 @@ from paribus.data.cohort import Cohort
 from paribus.data.design import learner_features
 from paribus.data.screening import refuse_separating_confounder, screen_copies_of_outcome, without_redundancy
 from paribus.estimation.task import check_arms, sample_of
+from paribus.estimators.sample import ARMS
 from paribus.learners.newton import regress
 from paribus.learners.problem import with_intercept
 from paribus.missing.strategies import usable_rows, with_indicators
@@ -39,10 +40,20 @@ def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> C
 
 
 def screen_what_is_observed(cohort: Cohort, adjusted: bool) -> None:
-    """Filling the gaps would blur a confounder that gives away the treatment or the outcome."""
+    """Filling the gaps would blur a confounder that gives away the treatment or the outcome, or whose gaps do."""
     known = cohort.take(~np.isnan(cohort.treated))
     check_arms(sample_of(known), _advice(cohort))
+    groups = {f"in the {name} arm": known.treated == arm for arm, name in enumerate(ARMS)}
+    if known.events:
+        ending = np.where(np.isnan(known.outcome), -1, known.outcome if known.status is None else known.status)
+        by_outcome = {"with the event": ending == 1, "with no event": ending == 0}
+        groups |= {f"in a row {name}": rows for name, rows in by_outcome.items() if rows.sum() >= _FEWEST_TO_SCREEN / 2}
     for place, column in enumerate(known.confounders):
+        for where in (where for where, rows in groups.items() if column.gaps[rows].all()):
+            raise DataError(
+                f"Confounder {quote(column.name)} is never observed {where}, so nothing shows how it confounds.\n"
+                "Take it out of confounders."
+            )
         part = replace(known, confounders=known.confounders[place : place + 1], auxiliary=()).take(~column.gaps)
         if len(column.counts[0]) > 1 and np.sum(~np.isnan(part.outcome)) >= _FEWEST_TO_SCREEN:
             screen_copies_of_outcome(part, [])

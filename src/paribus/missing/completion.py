@@ -12,7 +12,7 @@ from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.screening import same_information, without_redundancy
 from paribus.missing.chains import Chain
-from paribus.missing.patterns import gaps_of, imputable
+from paribus.missing.patterns import imputable
 from paribus.missing.variables import variables_of
 from paribus.spec.imputation import Imputation
 
@@ -84,7 +84,7 @@ def _like_its_twin(column: Column, cohort: Cohort, filled: dict[str, Floats]) ->
 def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> None:
     question = cohort.question
     if question.cluster is not None:
-        raise PlanError(
+        raise DataError(
             f"Gaps cannot be imputed within the clusters of {quote(question.cluster)}: the imputed values would be "
             "less alike than a cluster's rows are, and the interval too short.\n"
             'Set missing to "weight_outcome", "indicator" or "complete_case".'
@@ -94,7 +94,6 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
         raise PlanError(
             f"There are no imputed outcomes to shift, since the outcome {why}.\nRemove shift and tipping_point."
         )
-    gaps = gaps_of(cohort)
     for column in (*cohort.confounders, *cohort.auxiliary):
         levels, counts = column.counts
         if column.gaps.any() and (len(levels) < 2 or counts.sum() < _FEWEST_OBSERVED):
@@ -103,10 +102,8 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
                 f"{column.describe_levels() or 'gaps'}, which is too little to impute from.\n"
                 'If an empty cell means "no", fill it in. Otherwise leave the column out.'
             )
-    for arm, name in enumerate(("control", "treated")):
-        for column in cohort.confounders:
-            if gaps[column.name][cohort.treated == arm].all():
-                raise DataError(
-                    f"Confounder {quote(column.name)} is never observed in the {name} arm, so nothing shows how the "
-                    "arms differ in it.\nTake it out of confounders if it applies to one arm only."
-                )
+    if cohort.has_other_arms and np.isnan(cohort.treated).any():
+        raise DataError(
+            f"{quote(question.treatment)} has gaps and more than two levels, so a row with a gap may belong to neither "
+            'arm.\nLeave those rows out, or set missing to "weight_outcome", "indicator" or "complete_case".'
+        )

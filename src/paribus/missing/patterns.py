@@ -36,5 +36,6 @@ def patterns_of(cohort: Cohort) -> list[Pattern]:
     if not (gaps := {name: rows for name, rows in everything.items() if rows.any()}):
         return [Pattern((), len(cohort.rows))]
     lacking, pattern = collapse(np.column_stack(list(gaps.values())))
-    names, counts = np.array(list(gaps), object), np.bincount(pattern)
+    outcome = {cohort.question.outcome_name: " or ".join(cohort.question.outcome_columns)}
+    names, counts = np.array([outcome.get(name, name) for name in gaps], object), np.bincount(pattern)
     return [Pattern(tuple(names[lacking[one]]), int(counts[one])) for one in np.argsort(-counts, kind="stable")]

@@ -66,12 +66,15 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
                 'Use interval = "auto", or iptw.'
             )
         imputation = with_defaults(analysis.imputation or Imputation(), gaps, analysis.interval == "bootstrap")
+        if analysis.observation_model is not None and cohort.status is None:
+            notes.append("Missing outcomes are imputed, so observation_model was not used.")
+            analysis = analysis.model_copy(update={"observation_model": None})
         return analysis.model_copy(update={"missing": strategy, "imputation": imputation})
     if strategy == "impute" or analysis.imputation:
-        notes.append("There are no gaps to impute, so the analysis ran once, on the data as they are.")
+        notes.append("There are no gaps to impute or to shift, so the analysis ran once, on the data as they are.")
         strategy = "weight_outcome"
-    elif cohort.auxiliary and in_any(gaps_of(cohort)).any():
-        notes.append(f"Auxiliary variables inform only imputation, so {strategy} does not use them.")
+    elif unused := [key for key in ("auxiliary", "ordered") if getattr(cohort.question, key)]:
+        notes.append(f"Nothing was imputed, so the question's {listing(unused)} had no effect.")
     return analysis.model_copy(update={"missing": strategy, "imputation": None})
 
 
@@ -96,10 +99,16 @@ def imputation_notes(cohort: Cohort, imputation: Imputation) -> list[str]:
         f"Gaps in {describe(imputable(cohort)) or 'auxiliary variables'} were imputed by {models}. That assumes they "
         f"are missing at random given {given}, and that those models are right."
     ]
-    if shift := imputation.shift:
+    if imputation.grows_trees and imputable(cohort).keys() & {cohort.question.outcome_name, cohort.question.treatment}:
         notes.append(
-            f"The imputed outcomes were then shifted{' in log odds' * cohort.binary} by {shift.treated:g} in the "
-            f"treated arm and {shift.control:g} in the control arm."
+            "Trees can pass over the link between treatment and outcome, above all when an arm has few observed "
+            "outcomes. That pulls the effect towards none, and the interval does not show it; compare with pmm."
+        )
+    if shift := imputation.shift:
+        treated, control = (int(np.isnan(cohort.outcome[cohort.treated == arm]).sum()) for arm in (1, 0))
+        notes.append(
+            f"The imputed outcomes were then shifted{' in log odds' * cohort.binary}: by {shift.treated:g} in "
+            f"{counted(treated, 'row')} known to be treated, and by {shift.control:g} in {counted(control, 'control')}."
         )
     return notes
 
@@ -135,7 +144,10 @@ def with_indicators(cohort: Cohort, notes: list[str]) -> Cohort:
             place = (
                 np.argmax(counts if column.categorical else 2 * counts.cumsum() >= counts.sum()) if len(levels) else 0
             )
-            marks.append(Column(f"{column.name} (gap)", column.gaps.astype(np.float64)))
+            name = f"{column.name} (gap)"
+            while name in cohort.question.columns:
+                name += "'"
+            marks.append(Column(name, column.gaps.astype(np.float64)))
             column = replace(column, values=np.where(column.gaps, levels[place] if len(levels) else 0, column.values))
         filled.append(column)
     if marks:

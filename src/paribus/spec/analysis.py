@@ -96,7 +96,7 @@ class Analysis(Checked):
     def _table_is_imputation(cls, value: Any) -> Any:
         if not isinstance(value, Mapping | Imputation | None):
             raise PlanError('imputation must be a table of keys.\nWrite it as { method = "cart", datasets = 50 }.')
-        return Imputation(**value) if isinstance(value, Mapping) else value
+        return Imputation.from_table(value) if isinstance(value, Mapping) else value
 
     @field_validator("outcome_model", "treatment_model", "observation_model", mode="before")
     @classmethod
@@ -159,6 +159,8 @@ class Analysis(Checked):
             raise PlanError(f'imputation is not used with missing = "{self.missing}".\nSet missing = "impute".')
         if self.missing == "all" and self.imputation and (self.imputation.method or self.imputation.interactions):
             raise PlanError('missing = "all" tries every imputer.\nRemove method and interactions from imputation.')
+        if self.missing == "all" and self.imputation and self.imputation.shift:
+            raise PlanError('A shift would reach only six of the nine methods.\nUse it with missing = "impute".')
         for key in ("censoring_model", "censoring_bound"):
             if getattr(self, key) is not None and self.censoring_rule != "modelled":
                 raise PlanError(f'{key} is used only when censoring is modelled.\nSet censoring = "modelled".')

@@ -1,6 +1,7 @@
 """The base of everything that users specify: frozen, closed to unknown keys, with plain errors."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -42,6 +43,10 @@ class Checked(BaseModel):
                 super().__init__(**keys)
             except ValidationError as error:
                 raise PlanError(self._explain(error)) from None
+
+    @classmethod
+    def from_table(cls, table: Mapping[Any, Any]) -> Self:
+        return cls(**{str(key): value for key, value in table.items()})
 
     @classmethod
     def _explain(cls, error: ValidationError) -> str:

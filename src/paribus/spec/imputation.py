@@ -9,14 +9,15 @@ from paribus.core.errors import PlanError
 from paribus.spec.checked import Checked, refuse_unknown_choice
 
 Method = Literal["pmm", "linear", "cart", "forest"]
+Amount = Annotated[float, Field(gt=-1e50, lt=1e50)]
 
 
 class Shift(Checked):
     """How far the missing outcomes lie from what the data suggest: in their unit, or in log odds if binary."""
 
-    treated: float = 0.0
+    treated: Amount = 0.0
     """The shift in the treated arm."""
-    control: float = 0.0
+    control: Amount = 0.0
     """The shift in the control arm."""
 
 
@@ -48,7 +49,7 @@ class Imputation(Checked):
     def _shift_by_arm(cls, value: Any) -> Any:
         if not isinstance(value, Mapping | Shift | None):
             raise PlanError("shift does not say which arm it is for.\nWrite it as { treated = -2, control = 0 }.")
-        return Shift(**value) if isinstance(value, Mapping) else value
+        return Shift.from_table(value) if isinstance(value, Mapping) else value
 
     @property
     def grows_trees(self) -> bool:

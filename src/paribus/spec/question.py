@@ -42,7 +42,7 @@ class Question(Checked):
     @field_validator("outcome", mode="before")
     @classmethod
     def _table_is_time_to_event(cls, value: Any) -> Any:
-        return TimeToEvent(**value) if isinstance(value, Mapping) else value
+        return TimeToEvent.from_table(value) if isinstance(value, Mapping) else value
 
     @property
     def time_to_event(self) -> TimeToEvent | None:
