@@ -11,9 +11,12 @@ if TYPE_CHECKING:
     from paribus.api.imputation import Imputations, impute, pool
     from paribus.api.pseudo import pseudo_observations
     from paribus.api.result import Result
+    from paribus.api.simulation import performance, simulate
+    from paribus.api.study import Study, open_study
     from paribus.spec.analysis import Analysis
     from paribus.spec.imputation import Imputation
     from paribus.spec.plan import Plan, read_plan
+    from paribus.spec.plasmode import Plasmode
     from paribus.spec.question import Question
     from paribus.spec.time_to_event import TimeToEvent
 
@@ -26,16 +29,21 @@ __all__ = [
     "ParibusError",
     "Plan",
     "PlanError",
+    "Plasmode",
     "Question",
     "Result",
+    "Study",
     "TimeToEvent",
     "datasets",
     "estimate",
     "impute",
+    "open_study",
+    "performance",
     "pool",
     "pseudo_observations",
     "read",
     "read_plan",
+    "simulate",
 ]
 
 # Imported on first use, so that `paribus --help` does not wait for pandas and numba.
@@ -44,6 +52,11 @@ _HOMES = {
     "Imputation": "spec.imputation",
     "Imputations": "api.imputation",
     "Plan": "spec.plan",
+    "Plasmode": "spec.plasmode",
+    "Study": "api.study",
+    "open_study": "api.study",
+    "performance": "api.simulation",
+    "simulate": "api.simulation",
     "Question": "spec.question",
     "Result": "api.result",
     "TimeToEvent": "spec.time_to_event",

@@ -52,14 +52,12 @@ def test_a_resample_does_not_depend_on_its_batch():
 
 
 def test_percentile_limits_and_p_value():
-    values = np.column_stack([np.zeros(199), np.arange(199) - 8.5])
-    limits = percentile(DIFFERENCE, values, 0.95)
+    limits = percentile(DIFFERENCE, np.arange(199) - 8.5, 0.95)
     assert (limits.lower, limits.upper, limits.p_value) == pytest.approx((-4.5, 185.5, 0.1))
 
 
 def test_a_ratio_of_zero_keeps_its_place_in_the_order():
-    values = np.column_stack([np.full(199, 0.5), np.maximum(np.arange(199) - 20, 0) / 400])
-    limits = percentile(RATIO, values, 0.95)
+    limits = percentile(RATIO, np.append(np.full(21, -np.inf), np.linspace(-3, 0, 178)), 0.95)
     assert (limits.lower, limits.se) == (0, None)
 
 

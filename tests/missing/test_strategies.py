@@ -130,7 +130,7 @@ def test_patterns_traces_and_rows():
 
 
 def test_workers_and_row_order_do_not_matter_and_the_plan_file_reruns(monkeypatch, tmp_path):
-    monkeypatch.setattr(parallel, "_SECONDS_WORTH_PROCESSES", 0)
+    monkeypatch.setattr(parallel, "SECONDS_WORTH_PROCESSES", 0)
     gappy(simulated(), "y", "a", "site").to_csv(file := tmp_path / "cohort.csv", index=False)
     result = run(file, pb.Analysis(imputation=FEW | {"shift": {"treated": -1}}))
     (tmp_path / "plan.toml").write_text(result.plan.to_toml())

@@ -37,11 +37,17 @@ def plan_from(data: object, question: Question | Plan | None, analyses: Analyses
 
 def cohort_from(data: object, plan: Plan, notes: list[str], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
     """Of a file, only the question's columns are read unless it is wanted `whole`."""
-    asked = plan.question
-    frame = data if plan.data is None else read_delimited(plan.data, asked.columns, asked.coded, whole)
+    frame = frame_from(data, plan.data, plan.question.columns, plan.question.coded, whole)
+    return frame, read_cohort(frame, plan.question, notes)
+
+
+def frame_from(
+    data: object, path: Path | None, wanted: list[str], coded: list[str], whole: bool = False
+) -> pd.DataFrame:
+    frame = data if path is None else read_delimited(path, wanted, coded, whole)
     if not isinstance(frame, pd.DataFrame):
         raise DataError(
             f"There are no data in a {type(frame).__name__}.\n"
             'Give a pandas DataFrame or a path; in a plan, put data = "cohort.csv" at the top.'
         )
-    return frame, read_cohort(frame, asked, notes)
+    return frame

@@ -40,7 +40,12 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     estimate.add_argument(
         "file", type=Path, help="a delimited text file, such as cohort.csv, or a plan, such as plan.toml"
     )
-    for command in (demo, estimate):
+    simulate = commands.add_parser("simulate", help="try a plan on simulated cohorts like its own", allow_abbrev=False)
+    simulate.add_argument("file", type=Path, help="a plan, such as plan.toml; or a folder, to show what it holds")
+    simulate.add_argument("--replicates", type=int, help="the number of cohorts (default: the plan's, or 1000)")
+    simulate.add_argument("--out", type=Path, metavar="FOLDER", help="keep the replicates here, and resume from here")
+    simulate.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
+    for command in (demo, estimate, simulate):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
         command.add_argument("--workers", type=int, help="the cores to use (default: all)")
@@ -54,7 +59,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         keys = [key for kind in _GROUPS.values() for key in kind.model_fields]
-        flags = map(_flag, [*keys, "json", "seed", "workers"])
+        flags = map(_flag, [*keys, "json", "seed", "workers", "replicates", "out", "scheduler"])
         hint = (
             suggestion(unknown[0], flags) if unknown[0].startswith("-") else " Write a list with commas and no spaces."
         )
@@ -62,7 +67,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
             f"Unknown argument {quote(unknown[0])}.{hint}\nRun paribus {arguments.command or 'estimate'} --help."
         )
     if arguments.command is None and not arguments.version:
-        parser.error("give a command: demo or estimate")
+        parser.error("give a command: demo, estimate or simulate")
     return arguments
 
 

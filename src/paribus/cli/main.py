@@ -1,11 +1,12 @@
 """The `paribus` command. Results go to standard output, and all else to standard error."""
 
+import argparse
 import json
 import os
 import sys
 
 import paribus
-from paribus.core.errors import ParibusError
+from paribus.core.errors import ParibusError, PlanError
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
@@ -38,6 +39,19 @@ def _stop_on_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     os._exit(_INTERRUPTED)
 
 
+def _simulate(arguments: argparse.Namespace) -> "paribus.Study":
+    keys = {key: getattr(arguments, key) for key in ("replicates", "seed", "workers", "out", "scheduler")}
+    if arguments.file.is_dir():
+        if any(value is not None for value in keys.values()):
+            raise PlanError(
+                "A folder is only shown, so it takes no flag but --json.\nTo resume, give the plan and --out."
+            )
+        return paribus.open_study(arguments.file)
+    if arguments.file.suffix.lower() != ".toml":
+        raise PlanError("simulate needs a plan.\nGive one whose name ends in .toml, or the folder of a simulation.")
+    return paribus.simulate(arguments.file, **keys)
+
+
 def _run(words: list[str] | None) -> str:
     from paribus.cli.arguments import parse, plan_from
 
@@ -48,6 +62,9 @@ def _run(words: list[str] | None) -> str:
         from paribus.cli.demo import demonstrate
 
         text, values = demonstrate(arguments.seed, arguments.workers)
+    elif arguments.command == "simulate":
+        study = _simulate(arguments)
+        text, values = str(study), study.to_dict()
     else:
         result = paribus.estimate(plan_from(arguments), seed=arguments.seed, workers=arguments.workers)
         text, values = str(result), result.to_dict()

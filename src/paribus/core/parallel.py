@@ -17,7 +17,7 @@ from paribus.core.errors import PlanError
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_SECONDS_WORTH_PROCESSES = 3
+SECONDS_WORTH_PROCESSES = 3
 
 # Takes results as they come, their number and a label; hands the results on.
 Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -68,7 +68,7 @@ class Workers:
         self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str, *, threads: bool = False
     ) -> list[Outcome]:
         """Results in the order of the items. Threads suit tasks that spend their time in kernels."""
-        return list(self._tracked(self._results(task, items, threads), len(items), label))
+        return list(self.tracked(self._results(task, items, threads), len(items), label))
 
     def after_the_first(self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterable[Outcome]:
         """Results one at a time. The first is made here, which compiles kernels once and shows how long one takes."""
@@ -76,22 +76,27 @@ class Workers:
         def results() -> Iterator[Outcome]:
             started = time.perf_counter()
             first = task(items[0])
-            long = (time.perf_counter() - started) * (len(items) - 1) > _SECONDS_WORTH_PROCESSES
+            long = (time.perf_counter() - started) * (len(items) - 1) > SECONDS_WORTH_PROCESSES
             yield first
             yield from (self if long else Workers())._results(task, items[1:], threads=False)
 
-        return self._tracked(results(), len(items), label)
+        return self.tracked(results(), len(items), label)
 
-    def _results(self, task: Callable[[Item], Outcome], items: Sequence[Item], threads: bool) -> Iterable[Outcome]:
-        if self.count == 1 or len(items) == 1:
+    def as_finished(self, task: Callable[[Item], Outcome], items: Sequence[Item]) -> Iterable[Outcome]:
+        return self._results(task, items, threads=False, order="generator_unordered")
+
+    def _results(
+        self, task: Callable[[Item], Outcome], items: Sequence[Item], threads: bool, order: str = "generator"
+    ) -> Iterable[Outcome]:
+        if self.count == 1 or len(items) <= 1:
             return map(task, items)
         from joblib import Parallel, delayed
 
         # Arrays are copied: a read-only map of one would have its kernels compiled again.
-        pool = Parallel(self.count, prefer="threads" if threads else None, return_as="generator", max_nbytes=None)
+        pool = Parallel(self.count, prefer="threads" if threads else None, return_as=order, max_nbytes=None)
         with nullcontext() if threads else _children_ignore_ctrl_c():
             results: Iterable[Outcome] = pool(delayed(task)(item) for item in items)
         return results
 
-    def _tracked(self, results: Iterable[Outcome], total: int, label: str) -> Iterable[Outcome]:
+    def tracked(self, results: Iterable[Outcome], total: int, label: str) -> Iterable[Outcome]:
         return self.track(results, total, label) if self.track else results

@@ -76,6 +76,27 @@ class Cohort:
     def binary(self) -> bool:
         return bool(self.events) and self.status is None
 
+    def stacked(self, other: "Cohort") -> "Cohort":
+        """These rows and then the other's, whose columns are coded alike."""
+
+        def join(own: tuple[Column, ...], others: tuple[Column, ...]) -> tuple[Column, ...]:
+            return tuple(
+                replace(one, values=np.append(one.values, more.values)) for one, more in zip(own, others, strict=True)
+            )
+
+        everyone = np.arange(len(self.rows) + len(other.rows))
+        return replace(
+            self,
+            rows=everyone,
+            cluster=everyone,
+            confounders=join(self.confounders, other.confounders),
+            auxiliary=join(self.auxiliary, other.auxiliary),
+            status=None if self.status is None or other.status is None else np.append(self.status, other.status),
+            outcome=np.append(self.outcome, other.outcome),
+            treated=np.append(self.treated, other.treated),
+            weight=np.append(self.weight, other.weight),
+        )
+
     def take(self, rows: Ints | Bools) -> "Cohort":
         if rows.dtype == bool and rows.all():
             return self

@@ -13,7 +13,7 @@ from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.expressions import evaluate
-from paribus.data.formula import Formula
+from paribus.data.formula import Formula, parse_formula
 
 _ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
 
@@ -58,6 +58,27 @@ def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
         features[:, :, start : start + block.shape[1]] = block
         start += block.shape[1]
     return features
+
+
+def model_design(
+    text: str, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[str]
+) -> tuple[Floats, set[str]]:
+    """A formula's design and the columns that it uses. Indicators of gaps join every model but the marginal one."""
+    names = [cohort.question.treatment] * with_treatment + [column.name for column in cohort.confounders]
+    marks = [column.name for column in cohort.adjusted_for if column.name in cohort.indicators and key != "msm_model"]
+    try:
+        formula = parse_formula(text, names).with_main_effects(marks)
+        return formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
+    except PlanError as error:
+        raise PlanError(f"The formula for {key} is not valid: {error}") from None
+
+
+def term_values(formula: Formula, cohort: Cohort, layers: int) -> Floats:
+    """A formula of one term, as it is written, by layer and row."""
+    terms = _terms(formula, cohort, layers)
+    if len(terms) != 1 or not all(isinstance(factor.value, np.ndarray) and factor.width == 1 for factor in terms[0]):
+        raise PlanError('it is not one column of numbers.\nWrite terms such as "age", "a:age" or "site[west]".')
+    return np.asarray(np.prod([factor.expand()[0] for factor in terms[0]], axis=0)).reshape(layers, -1)
 
 
 def formula_design(

@@ -25,6 +25,8 @@ def check_supported(question: Question, analysis: Analysis) -> None:
                 f"The estimator {analysis.estimator} cannot be used with {key}: {WHY_REFUSED[key]}.\n"
                 "Use iptw, aipw or tmle."
             )
+    if analysis.interval == "model_bootstrap" and question.cluster is not None:
+        raise PlanError('The model-based bootstrap draws independent rows, not clusters.\nUse interval = "bootstrap".')
     asked = [key for key in TIME_TO_EVENT_KEYS if getattr(analysis, key) is not None]
     if question.time_to_event is None and (needing := ["cox"] * (analysis.estimator == "cox") + asked):
         raise PlanError(
@@ -54,7 +56,9 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
         keys["observation_model"] = None
     if analysis.interval == "auto":
         keys["interval"] = "guarded" if analysis.uses("bound") else "small_sample"
-    if analysis.interval == "bootstrap":
+    if analysis.interval == "model_bootstrap":
+        keys["framework"] = analysis.framework or "generate"
+    if analysis.is_resampled:
         keys["resamples"] = analysis.resamples or 1_000
     if analysis.uses("targeting"):
         keys["targeting"] = analysis.targeting or "weights"

@@ -11,6 +11,7 @@ from paribus.core.wording import counted
 from paribus.data.cohort import Cohort
 from paribus.estimation.censored import describe_follow_up, refuse_horizon_before_any_event
 from paribus.estimation.defaults import with_defaults_for_size
+from paribus.estimation.model_bootstrap import model_bootstrap
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import Pass, estimate_measures, trim, values_of
 from paribus.estimation.positivity import check_levels, overlap_notes
@@ -61,7 +62,7 @@ def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[s
 
     quantities, measure_notes, pseudo, errors = [], {}, {}, {}
     learners: dict[ModelName, list[LearnerRecord]] = {}
-    resamples = left_out = None
+    resamples = centre = left_out = None
     for place, passes in enumerate(estimate_measures(trimmed, analysis, fitter)):
         means, sample = average([one.means for one in passes]), passes[0].task.sample
         if place == 0:  # The fits that every measure shares, and the resampling that does all at once.
@@ -69,11 +70,12 @@ def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[s
             left_out = without_each_cluster(trimmed, analysis, fitter, notes)
             if analysis.interval == "bootstrap":
                 resamples = resample(passes[0].task if analysis.algorithm else task, analysis, fitter, notes)
+            elif analysis.interval == "model_bootstrap":
+                resamples, centre = model_bootstrap(cohort, analysis, fitter, notes)
         if left_out is not None:
             means = replace(means, jackknife=means.values - left_out[:, place])
-        summary = Summary(
-            means, values_of(passes), sample, analysis, None if resamples is None else resamples[:, place]
-        )
+        drawn = None if resamples is None else resamples[:, place]
+        summary = Summary(means, values_of(passes), sample, analysis, drawn, None if centre is None else centre[place])
         own = [note for one in passes for model in one.models.values() for note in model.notes] + means.notes
         quantities += summary.quantities(own)
         if sample.measure in tabulated(cohort):

@@ -50,8 +50,8 @@ def analyse(
     cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers: Workers
 ) -> tuple[dict[str, Findings], dict[str, Compared]]:
     """Every analysis draws on the same streams, so none depends on which others run beside it."""
-    expanded, compared = _expanded(analyses)
-    planner = _Planner(cohort, Fitter(Stream(seed), workers))
+    expanded, compared = expand(analyses)
+    planner = Planner(cohort, Fitter(Stream(seed), workers))
     ready: dict[str, Callable[[], Findings]] = {}
     findings: dict[str, Findings] = {}
 
@@ -82,7 +82,7 @@ def analyse(
     return findings, compared
 
 
-def _expanded(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], dict[str, Compared]]:
+def expand(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], dict[str, Compared]]:
     expanded, compared = {}, {}
     for name, analysis in analyses.items():
         if analysis.missing != "all":
@@ -96,7 +96,7 @@ def _expanded(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], di
 
 
 @dataclass(frozen=True)
-class _Planner:
+class Planner:
     cohort: Cohort
     fitter: Fitter
     _selections: dict[tuple[str, bool], tuple[Cohort, list[str]]] = field(default_factory=dict)

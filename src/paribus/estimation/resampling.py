@@ -61,7 +61,13 @@ def without_each_cluster(task: Task, analysis: Analysis, fitter: Fitter, notes: 
     cluster = task.sample.cluster
     clusters = int(cluster.max()) + 1
     few = clusters < len(cluster) and clusters <= _MOST_CLUSTERS_TO_LEAVE_OUT
-    if not few or analysis.uses_folds or not analysis.models or analysis.interval in ("influence", "bootstrap"):
+    if (
+        not few
+        or analysis.uses_folds
+        or not analysis.models
+        or analysis.interval == "influence"
+        or analysis.is_resampled
+    ):
         return None
 
     def without(left_out: int) -> Floats:

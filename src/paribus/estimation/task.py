@@ -9,8 +9,7 @@ from paribus.core.errors import DataError, PlanError
 from paribus.core.records import Measure
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
-from paribus.data.design import formula_design, learner_features
-from paribus.data.formula import parse_formula
+from paribus.data.design import learner_features, model_design
 from paribus.estimators.sample import ARMS, Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
@@ -69,7 +68,6 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
     confounders = [column.name for column in cohort.confounders]
     unused = dict.fromkeys(column.name for column in cohort.adjusted_for if analysis.estimator != "unadjusted")
     unused = {name: None for name in unused if name not in cohort.indicators}
-    marks = [column.name for column in cohort.adjusted_for if column.name in cohort.indicators]
     designs = {}
     features: dict[bool, Floats] = {}
     for key, model in analysis.models.items():
@@ -82,12 +80,7 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
             designs[key], named = features[with_treatment], set() if model == ("mean",) else set(confounders)
         else:
             fitted = sample.observed | (key in ("treatment_model", "observation_model"))
-            try:
-                formula = parse_formula(model, [treatment, *confounders] if with_treatment else confounders)
-                formula = formula.with_main_effects([] if key == "msm_model" else marks)
-                designs[key], named = formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
-            except PlanError as error:
-                raise PlanError(f"The formula for {key} is not valid: {error}") from None
+            designs[key], named = model_design(model, cohort, key, with_treatment, fitted, notes)
         unused = {name: None for name in unused if not (adjusts and name in named)}
 
     compared = designs.get(_COMPARED_BY.get(analysis.estimator, ""))

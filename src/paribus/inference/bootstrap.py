@@ -77,10 +77,8 @@ def bootstrap(
     return Resamples(np.concatenate(values) if values else np.empty(0), failures)
 
 
-def percentile(contrast: Contrast, values: Floats, level: float) -> Uncertainty:
-    """A ratio of 0 or infinity takes its place in the order. One that is undefined counts against both limits."""
-    with np.errstate(all="ignore"):
-        draws = np.sort(contrast.of(values))
+def percentile(contrast: Contrast, draws: Floats, level: float) -> Uncertainty:
+    """From sorted draws. A ratio of 0 or infinity keeps its place; an undefined one counts against both limits."""
     far = 1e300  # Interpolating between infinities would give NaN.
     low = high = draws
     if not (finite := math.isfinite(draws[0]) and math.isfinite(draws[-1])):

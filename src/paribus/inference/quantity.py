@@ -36,7 +36,7 @@ class Quantity:
     value: float | None  # On the working scale.
     variance: Variance | None = None
     span: float | None = None  # The top of the range within which an analytic interval is kept.
-    resamples: Floats | None = None
+    draws: Floats | None = None  # From the bootstrap, in order.
     uniform: Uniform | None = None
     pooling: Pooling | None = None
 
@@ -46,8 +46,8 @@ class Quantity:
         if self.uniform is not None:
             limits = (self.uniform.end, self.uniform.end + self.uniform.room(level), self.value)
             return Uncertainty(None, min(limits), max(limits))
-        if self.resamples is not None:
-            return percentile(self.contrast, self.resamples, level)
+        if self.draws is not None:
+            return percentile(self.contrast, self.draws, level)
         if self.variance is None:
             return Uncertainty()
         if not self.variance.value > 0:

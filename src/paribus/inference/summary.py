@@ -47,6 +47,7 @@ class Summary:
     sample: Sample
     analysis: Analysis
     resamples: Floats | None  # None unless the bootstrap ran and enough resamples succeeded.
+    centre: Floats | None  # For the model-based bootstrap, the parameters that the resamples vary about.
 
     def quantities(self, notes: list[str]) -> list[Quantity]:
         notes += self._notes()
@@ -59,10 +60,14 @@ class Summary:
             return found
         if contrast.arm in self._uniform:
             return replace(found, uniform=self._uniform[contrast.arm])
-        if analysis.interval == "bootstrap" and not self._uniform:
-            return replace(found, resamples=self.resamples)
+        if analysis.is_resampled and not self._uniform:
+            return (
+                found
+                if self.resamples is None
+                else replace(found, draws=self._draws(contrast, found.value, self.resamples))
+            )
 
-        rule = "small_sample" if analysis.interval == "bootstrap" else analysis.interval
+        rule = "small_sample" if analysis.is_resampled else analysis.interval
         gradient = contrast.gradient_at(self.means.values)
         variance = variance_by(rule, self.means, self.sample, gradient, SUPPORT[analysis.estimator].doubly_robust)
         # An arm without variation shows no variance of its own; its exact limit stands in.
@@ -74,6 +79,12 @@ class Summary:
         return replace(
             found, variance=Variance(variance.value + float(unseen + of_splits), variance.freedom), span=span
         )
+
+    def _draws(self, contrast: Contrast, value: float, resamples: Floats) -> Floats:
+        """In order. A model-based resample's error stands for the estimate's, so it is taken off the estimate."""
+        with np.errstate(all="ignore"):
+            draws = contrast.of(resamples)
+            return np.sort(draws if self.centre is None else value - (draws - contrast.of(self.centre)))
 
     @cached_property
     def _known(self) -> list[Bools]:

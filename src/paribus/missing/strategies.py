@@ -60,6 +60,11 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
         if gaps or np.isnan(cohort.outcome).any():
             notes.append(f'There are gaps in {describe(gaps_of(cohort))}, so missing = "auto" chose "{strategy}".')
     if strategy == "impute" and gaps:
+        if analysis.interval == "model_bootstrap":
+            raise PlanError(
+                "The model-based bootstrap cannot be joined to imputation.\n"
+                'Use interval = "bootstrap", or another strategy for missing.'
+            )
         if analysis.interval == "bootstrap" and analysis.estimator == "matching":
             raise PlanError(
                 "The bootstrap of matching resamples matched groups, which do not exist until the gaps are imputed.\n"

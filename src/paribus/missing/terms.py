@@ -18,7 +18,7 @@ _MOST_PRODUCTS = 300
 _MOST_PARAMETERS = 600  # Of a multinomial model, past which it gets no more products.
 _MOST_CELLS = 100_000_000
 _ROWS_PER_PRODUCT = 3
-_PRECISION = 1 / 2.5**2  # Of a coefficient, for a change of two SDs or of level (Gelman et al. 2008).
+PRECISION = 1 / 2.5**2  # Of a coefficient, for a change of two SDs or of level (Gelman et al. 2008).
 _PRODUCTS_PER_PRECISION = 40  # Together, however many products there are, they may explain only so much.
 
 
@@ -86,7 +86,7 @@ class Predictors:
 
     def main_effects(self, among: list[int]) -> Terms:
         columns = [0, *(column for place in among for column in self._columns(place))]
-        return Terms(np.array(columns)[:, None], np.append(1e-4, np.full(len(columns) - 1, _PRECISION)))
+        return Terms(np.array(columns)[:, None], np.append(1e-4, np.full(len(columns) - 1, PRECISION)))
 
     def for_target(self, place: int) -> Terms:
         variable = self.variables[place]
@@ -110,7 +110,7 @@ class Predictors:
         products = products[:room]
         order = max(map(len, products), default=1)
         parts = [[*parts, *[0] * (order - len(parts))] for parts in [*main.parts.tolist(), *products]]
-        precision = max(_PRECISION, len(products) / _PRODUCTS_PER_PRECISION)
+        precision = max(PRECISION, len(products) / _PRODUCTS_PER_PRECISION)
         return Terms(np.array(parts), np.append(main.precision, np.full(len(products), precision)))
 
     def _columns(self, place: int) -> range:

@@ -8,17 +8,13 @@ from paribus.core.records import CurvePoint, Estimate, FollowUpSummary, Measure,
 from paribus.core.wording import printable
 from paribus.estimation.evidence import Evidence
 from paribus.estimation.findings import Compared, Findings
+from paribus.report import layout
+from paribus.report.layout import number
 from paribus.spec.analysis import Analysis
 
 
-def _number(value: float | None, places: int) -> str:
-    if value is None:
-        return "-"
-    return f"{value:.{places}f}" if abs(value) < 1e12 and places < 12 else f"{value:.3e}"
-
-
 def _limits(lower: float | None, upper: float | None, places: int) -> str:
-    return "-" if lower is None and upper is None else f"{_number(lower, places)} to {_number(upper, places)}"
+    return "-" if lower is None and upper is None else f"{number(lower, places)} to {number(upper, places)}"
 
 
 def _places(difference: Estimate | CurvePoint) -> int:
@@ -41,12 +37,10 @@ def estimates_table(estimates: Sequence[Estimate], level: float) -> str:
             else:
                 label = f"{measure.noun} {'if ' * (row.contrast in ('treated', 'control'))}{row.contrast}"
             p_value = "" if row.p_value is None else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-            se = _number(row.se, places) + (" (log)" if ratio and row.se else "")
+            se = number(row.se, places) + (" (log)" if ratio and row.se else "")
             limits = _limits(row.lower, row.upper, places)
-            table.append(
-                ["  " * (measure.time is not None) + label, _number(row.estimate, places), se, limits, p_value]
-            )
-    return _table(table)
+            table.append(["  " * (measure.time is not None) + label, number(row.estimate, places), se, limits, p_value])
+    return layout.table(table)
 
 
 def curves_table(points: Sequence[CurvePoint], level: float) -> str:
@@ -54,10 +48,10 @@ def curves_table(points: Sequence[CurvePoint], level: float) -> str:
     places = _places(points[-1])
     table = [["time", "at risk", "risk if treated", "if control", "difference", f"{level * 100:g}% band for all times"]]
     for treated, control, difference in zip(points[:size], points[size : 2 * size], points[2 * size :], strict=True):
-        risks = (_number(point.estimate, places) for point in (treated, control, difference))
+        risks = (number(point.estimate, places) for point in (treated, control, difference))
         band = _limits(difference.band_lower, difference.band_upper, places)
         table.append([f"{treated.time:.6g}", f"{treated.at_risk:,} / {control.at_risk:,}", *risks, band])
-    return _table(table)
+    return layout.table(table)
 
 
 def pooling_table(pooling: Sequence[PooledEstimate], analysis: Analysis) -> str:
@@ -67,7 +61,7 @@ def pooling_table(pooling: Sequence[PooledEstimate], analysis: Analysis) -> str:
     for one in (one for one in pooling if one.contrast == "difference"):
         share = "-" if one.missing_information is None else f"{one.missing_information:.0%}"
         table.append([f"{Measure(one.measure, one.time).title}, difference", share, f"{one.monte_carlo_error:.2g}"])
-    return _table(table)
+    return layout.table(table)
 
 
 def comparison_table(methods: Mapping[str, Compared], findings: Mapping[str, Findings]) -> str:
@@ -86,10 +80,10 @@ def comparison_table(methods: Mapping[str, Compared], findings: Mapping[str, Fin
             cells = ["failed", "", "", ""]
             if name in differences:
                 row = differences[name][place]
-                numbers = (_number(value, places) for value in (row.estimate, row.se))
+                numbers = (number(value, places) for value in (row.estimate, row.se))
                 cells = [*numbers, _limits(row.lower, row.upper, places), f"{row.n:,}"]
             table.append([one.method, *cells, f"{one.seconds:.1f}"])
-        tables.append(_table(table))
+        tables.append(layout.table(table))
     return "\n\n".join(tables)
 
 
@@ -101,7 +95,7 @@ def arms_table(evidence: Evidence) -> str:
         events = [f"{arm.events:,}"] if binary else []
         scores = [f"{arm.lowest_score:.3f} to {arm.highest_score:.3f}"] if scored else []
         table.append([arm.arm, f"{arm.rows:,}", f"{arm.outcomes:,}", *events, f"{arm.effective_size:,.0f}", *scores])
-    return _table(table)
+    return layout.table(table)
 
 
 def follow_up_table(summaries: Sequence[FollowUpSummary], competing: bool) -> str:
@@ -109,7 +103,7 @@ def follow_up_table(summaries: Sequence[FollowUpSummary], competing: bool) -> st
     for one in summaries:
         counts = (f"{count:,}" for count in (one.events, *[one.competing] * competing, one.censored, one.at_risk))
         table.append([f"{one.arm} by {one.time:.10g}", *counts, f"{one.lowest_uncensored:.3f}"])
-    return _table(table)
+    return layout.table(table)
 
 
 def learners_table(evidence: Evidence) -> str:
@@ -122,10 +116,4 @@ def learners_table(evidence: Evidence) -> str:
     }
     names = dict.fromkeys(name for column in cells.values() for name in column)
     rows = ([printable(name), *(column.get(name, "") for column in cells.values())] for name in names)
-    return _table([["weight (risk)", *cells], *rows])
-
-
-def _table(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ("   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)
-    return "\n".join(f"  {line}".rstrip() for line in lines)
+    return layout.table([["weight (risk)", *cells], *rows])

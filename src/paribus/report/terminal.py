@@ -1,12 +1,12 @@
 """A result as plain text."""
 
-import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from paribus.core.records import Pattern
 from paribus.core.wording import counted, listing, printable, quote
 from paribus.estimation.findings import Compared, Findings
+from paribus.report.layout import bullets, wrap
 from paribus.report.tables import (
     arms_table,
     comparison_table,
@@ -20,7 +20,6 @@ from paribus.spec.analysis import Analysis
 from paribus.spec.question import Question
 from paribus.spec.support import SUPPORT
 
-_WIDTH = 100
 _POPULATIONS = {"all": "in everyone", "treated": "in the treated", "control": "in the controls"}
 
 
@@ -76,9 +75,9 @@ def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping
     common = [
         note for note in next(iter(findings.values())).notes if all(note in one.notes for one in findings.values())
     ]
-    blocks = [_wrap(describe(setting))]
+    blocks = [wrap(describe(setting))]
     for name, one in findings.items():
-        own = _bullets([note for note in one.notes if note not in common], "  ")
+        own = bullets([note for note in one.notes if note not in common], "  ")
         if name not in compared:
             blocks += [*_analysis(name, one, setting), own]
             continue
@@ -88,8 +87,8 @@ def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping
             blocks += [heading, comparison_table(group, findings)]
         blocks.append(own and f"  {compared[name].method}\n{own}")
     if setting.notes or common:
-        blocks.append("Notes\n" + _bullets([*setting.notes, *common], "  "))
-    blocks.append(_wrap(f"These are causal effects only if no confounder is left out. Seed {setting.seed}."))
+        blocks.append("Notes\n" + bullets([*setting.notes, *common], "  "))
+    blocks.append(wrap(f"These are causal effects only if no confounder is left out. Seed {setting.seed}."))
     return "\n\n".join(filter(None, blocks))
 
 
@@ -120,13 +119,3 @@ def _analysis(name: str, findings: Findings, setting: Setting) -> list[str]:
     if evidence.learners:
         blocks.append(learners_table(evidence))
     return blocks
-
-
-def _wrap(text: str, first: str = "", rest: str = "") -> str:
-    return textwrap.fill(
-        text, _WIDTH, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False, break_long_words=False
-    )
-
-
-def _bullets(notes: list[str], indent: str) -> str:
-    return "\n".join(_wrap(note, f"{indent}- ", f"{indent}  ") for note in notes)

@@ -18,7 +18,8 @@ Estimator = Literal["tmle", "aipw", "gformula", "iptw", "matching", "ps_regressi
 Targeting = Literal["weights", "covariate"]
 Population = Literal["all", "treated", "control"]
 Algorithm = Literal["optimal", "generalized"]
-Interval = Literal["auto", "guarded", "small_sample", "influence", "bootstrap"]
+Interval = Literal["auto", "guarded", "small_sample", "influence", "bootstrap", "model_bootstrap"]
+Framework = Literal["generate", "sample"]
 Missing = Literal["auto", "complete_case", "weight_outcome", "indicator", "impute", "all"]
 Censoring = Literal["modelled", "by_treatment", "independent"]
 Link = Literal["identity", "logit", "cloglog"]
@@ -29,11 +30,27 @@ CHOICES: dict[str, tuple[str, ...]] = {
     "population": get_args(Population),
     "algorithm": get_args(Algorithm),
     "interval": get_args(Interval),
+    "framework": get_args(Framework),
     "missing": get_args(Missing),
     "censoring": get_args(Censoring),
     "link": get_args(Link),
 }
 _OR_FORMULA = ' To name columns, give a formula such as "age + sex".'
+
+
+def formula_or_learners(value: Any, key: str) -> Any:
+    if value is None or isinstance(value, str):
+        return value
+    if not isinstance(value, list | tuple) or not value:
+        raise PlanError(
+            f'{key} must be a formula or a list of learners.\nGive, for example, "age + sex" or ["glm", "forest"].'
+        )
+    for place, learner in enumerate(value):
+        if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "get_params")):
+            refuse_unknown_choice(f"A learner in {key}", learner, LEARNERS, _OR_FORMULA)
+            if learner in value[:place]:
+                raise PlanError(f"{key} lists {quote(learner)} twice.\nList it once.")
+    return tuple(value)
 
 
 class Analysis(Checked):
@@ -69,6 +86,8 @@ class Analysis(Checked):
     """The rule for standard errors and intervals."""
     resamples: Annotated[int, Field(ge=10, le=100_000)] | None = None
     """The number of bootstrap resamples, 1000 by default."""
+    framework: Framework | None = None
+    """For model_bootstrap: whether a drawn row gets a new treatment from a model, or keeps its own."""
     level: Annotated[float, Field(ge=0.5, lt=1)] = 0.95
     """The confidence level, as a fraction."""
     missing: Missing = "auto"
@@ -101,19 +120,7 @@ class Analysis(Checked):
     @field_validator("outcome_model", "treatment_model", "observation_model", mode="before")
     @classmethod
     def _formula_or_learners(cls, value: Any, info: ValidationInfo) -> Any:
-        if value is None or isinstance(value, str):
-            return value
-        if not isinstance(value, list | tuple) or not value:
-            raise PlanError(
-                f"{info.field_name} must be a formula or a list of learners.\n"
-                'Give, for example, "age + sex" or ["glm", "forest"].'
-            )
-        for place, learner in enumerate(value):
-            if isinstance(learner, type) or not (hasattr(learner, "fit") and hasattr(learner, "get_params")):
-                refuse_unknown_choice(f"A learner in {info.field_name}", learner, LEARNERS, _OR_FORMULA)
-                if learner in value[:place]:
-                    raise PlanError(f"{info.field_name} lists {quote(learner)} twice.\nList it once.")
-        return tuple(value)
+        return formula_or_learners(value, info.field_name or "")
 
     @property
     def models(self) -> dict[str, Model]:
@@ -129,6 +136,10 @@ class Analysis(Checked):
     @property
     def uses_folds(self) -> bool:
         return bool(self.cross_fit) or not all(isinstance(model, str) for model in self.models.values())
+
+    @property
+    def is_resampled(self) -> bool:
+        return self.interval in ("bootstrap", "model_bootstrap")
 
     @property
     def censoring_rule(self) -> Censoring:
@@ -148,8 +159,16 @@ class Analysis(Checked):
                     f"The estimator {self.estimator} does not use {key}.\n"
                     f"Remove {key}, or choose an estimator that uses it: {listing(users, 'or')}."
                 )
-        if self.resamples is not None and self.interval != "bootstrap":
+        if self.resamples is not None and not self.is_resampled:
             raise PlanError('resamples is used only by the bootstrap.\nRemove it, or set interval = "bootstrap".')
+        if self.framework is not None and self.interval != "model_bootstrap":
+            raise PlanError('framework is used only by interval = "model_bootstrap".\nRemove it, or set that.')
+        is_default = self.treatment_model is None and SUPPORT[self.estimator].doubly_robust
+        if self.framework == "sample" and (is_default or isinstance(self.treatment_model, tuple)):
+            raise PlanError(
+                'With a learned treatment_model, framework = "sample" can be inconsistent: copies of a row all have '
+                'one treatment, which a learner picks up.\nUse framework = "generate", or give a formula.'
+            )
         if self.observation_model is not None and self.missing == "complete_case":
             raise PlanError(
                 'observation_model is not used with missing = "complete_case".\n'
@@ -178,7 +197,7 @@ class Analysis(Checked):
                 )
         if self.interval == "guarded" and not self.uses("bound"):
             raise PlanError('interval = "guarded" is for tmle, aipw, iptw and msm.\nUse "small_sample" or "auto".')
-        if self.interval == "bootstrap" and not self.has_valid_interval:
+        if self.is_resampled and not self.has_valid_interval:
             raise PlanError(
                 f"The bootstrap is not valid for {self.estimator} with learners, whose bias it does not see.\n"
                 "Give formulas, or use tmle or aipw."

@@ -13,11 +13,24 @@ from paribus.core.text import read_text
 from paribus.core.wording import printable, quote
 from paribus.spec.analysis import Analysis
 from paribus.spec.checked import Checked, refuse_unknown_keys
+from paribus.spec.plasmode import Simulation
 from paribus.spec.question import Question
 
 Section = TypeVar("Section", bound=Checked)
 
 DEFAULT_NAME = "primary"
+
+
+def plain(value: Any) -> Any:
+    """As JSON and TOML can hold it, without the keys that were left empty."""
+    if isinstance(value, Checked):
+        defaults = {key: field.default for key, field in type(value).model_fields.items()}
+        value = {key: item for key, item in value if item not in (None, (), {}) or item != defaults[key]}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    return value if isinstance(value, int | float) else str(value)
 
 
 class Plan(Checked):
@@ -29,6 +42,8 @@ class Plan(Checked):
     """The table [question], with the outcome, the treatment and the confounders."""
     analysis: Annotated[Mapping[str, Analysis], Field(min_length=1)] = {DEFAULT_NAME: Analysis()}
     """The analyses by name, each in a table such as [analysis.primary]."""
+    simulation: Simulation | None = None
+    """The table [simulation], which only `simulate` reads."""
 
     @property
     def analyses(self) -> Mapping[str, Analysis]:
@@ -36,17 +51,6 @@ class Plan(Checked):
 
     def to_dict(self) -> dict[str, Any]:
         """The plan as plain values. A scikit-learn estimator appears as its description."""
-
-        def plain(value: Any) -> Any:
-            if isinstance(value, Checked):
-                defaults = {key: field.default for key, field in type(value).model_fields.items()}
-                value = {key: item for key, item in value if item not in (None, (), {}) or item != defaults[key]}
-            if isinstance(value, Mapping):
-                return {key: plain(item) for key, item in value.items()}
-            if isinstance(value, tuple | list):
-                return [plain(item) for item in value]
-            return value if isinstance(value, int | float) else str(value)
-
         keys: dict[str, Any] = plain(self)
         return keys
 
@@ -67,7 +71,7 @@ def read_plan(path: str | Path) -> Plan:
             f"The plan {printable(str(path))} is not valid TOML: {error}.\n"
             'Text needs straight quotes, as in outcome = "weight", and a path needs forward slashes.'
         ) from None
-    for section, kind in (("question", Question), ("analysis.primary", Analysis)):
+    for section, kind in (("question", Question), ("analysis.primary", Analysis), ("simulation", Simulation)):
         for key in keys.keys() & kind.model_fields.keys():
             raise PlanError(f"The key {quote(key)} stands at the top of the plan.\nMove it under [{section}].")
     refuse_unknown_keys(list(keys), list(Plan.model_fields))
@@ -81,6 +85,10 @@ def read_plan(path: str | Path) -> Plan:
         keys["analysis"] = {
             name: _section(Analysis, f"analysis.{printable(name)}", table) for name, table in keys["analysis"].items()
         }
+    if "simulation" in keys:
+        if isinstance(table := keys["simulation"], dict) and isinstance(table.get("outcome_data"), str):
+            table["outcome_data"] = path.parent / table["outcome_data"]
+        keys["simulation"] = _section(Simulation, "simulation", table)
     return Plan(**keys)
 
 

@@ -14,6 +14,10 @@ _TIED = 1e-10  # Times this near, relatively, differ only by rounding.
 _AT_HORIZON = 1e-7  # Wider, since the data may be in single precision and the horizon is not.
 
 
+def is_by(times: Floats, horizon: float) -> Bools:
+    return times < horizon * (1 + _AT_HORIZON)
+
+
 class Steps(NamedTuple):
     """The times at which somebody fails, in order within each stratum. A stratum begins with an empty step."""
 
@@ -50,7 +54,7 @@ class FollowUp:
         return self.times[self.rank]
 
     def ends_by(self, horizon: float) -> Bools:
-        return self.rank < np.searchsorted(self.times, horizon * (1 + _AT_HORIZON))
+        return self.rank < np.count_nonzero(is_by(self.times, horizon))
 
     def ends_before(self, horizon: float) -> Bools:
         return self.rank < np.searchsorted(self.times, horizon * (1 - _AT_HORIZON))

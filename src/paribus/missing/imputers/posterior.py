@@ -23,7 +23,13 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
 def draw_parameters(
     likelihood: Likelihood, start: Floats, precision: Floats, equation: Equation, random: np.random.Generator
 ) -> Floats:
-    best = trial = start if equation.mode is None else equation.mode
+    equation.mode, factor = posterior_mode(likelihood, start if equation.mode is None else equation.mode, precision)
+    return equation.mode + normal_noise(factor, random)
+
+
+def posterior_mode(likelihood: Likelihood, start: Floats, precision: Floats) -> tuple[Floats, Floats]:
+    """With the Cholesky factor of the posterior's precision."""
+    best = trial = start
     highest, step = -np.inf, 0 * best
     for _ in range(200):
         value, score, information = likelihood(trial)
@@ -34,8 +40,7 @@ def draw_parameters(
             factor = cholesky(information)
             step = solve(factor, score)
             if step @ score < _NEAR_ENOUGH:
-                equation.mode = best + step
-                return equation.mode + normal_noise(factor, random)
+                return best + step, factor
         else:
             step = step / 2
         trial = best + step

@@ -1,0 +1,197 @@
+"""Try analyses on simulated cohorts, and measure any table of estimates against a truth."""
+
+import secrets
+from collections.abc import Mapping
+from importlib.metadata import version
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.api.inputs import frame_from, plan_from
+from paribus.api.study import Study
+from paribus.core.errors import DataError, PlanError
+from paribus.core.parallel import Workers
+from paribus.core.wording import listing, quote
+from paribus.estimation.findings import expand
+from paribus.generators.source import columns_to_read, read_source
+from paribus.report.progress import reporting
+from paribus.report.terminal import Setting, describe
+from paribus.simulation.performance import KEYS, summarise
+from paribus.simulation.replicates import OwnEstimator, OwnGenerator
+from paribus.simulation.runner import run
+from paribus.simulation.setting_up import SetUp, for_own_generator, for_plasmode
+from paribus.simulation.store import Store
+from paribus.spec.analysis import Analysis
+from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
+from paribus.spec.plasmode import Plasmode, Simulation
+from paribus.spec.question import Question
+
+Candidates = Analysis | OwnEstimator | Mapping[str, Analysis | OwnEstimator]
+
+
+def simulate(
+    data: pd.DataFrame | str | Path | Plan | OwnGenerator,
+    question: Question | Plan | None = None,
+    analyses: Candidates | None = None,
+    plasmode: Plasmode | None = None,
+    *,
+    replicates: int | None = None,
+    truth: float | Mapping[str, float] | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+    out: str | Path | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Study:
+    """Run the analyses on many cohorts like this one, in which the truth is known.
+
+    Args:
+        data: The cohort or a plan, as for `estimate`; or a function from a NumPy generator to a DataFrame.
+        question: The question, or a plan. It is not needed if the generator and the estimators are all functions.
+        analyses: As for `estimate`. Any may be a function from a DataFrame to a difference and its SE.
+        plasmode: How the cohorts are generated. The default is the plan's `simulation`, or else `Plasmode()`.
+        replicates: Their number: the plan's, or 1,000.
+        truth: With your own generator, the true difference, or a table of the true `treated` and `control`.
+        seed: Fixes every random choice. With none, the folder's is used or one is drawn.
+        workers: The cores to use, all by default. The numbers do not depend on it.
+        out: A folder to keep the replicates in. The same call resumes, and one with more replicates adds to it.
+        scheduler: The address of a Dask scheduler to run on.
+        progress: Whether to show progress on standard error.
+    """
+    if isinstance(data, str | Path) and Path(data).suffix.lower() == ".toml" and question is None:
+        data = read_plan(data)
+    written = next((one for one in (question, data) if isinstance(one, Plan)), None)
+    store = None if out is None else Store(Path(out))
+    if seed is None and (written is None or written.seed is None):
+        stored = store and store.read_study()
+        seed = stored["plan"]["seed"] if stored else secrets.randbelow(10**9)
+    if not isinstance(plasmode, Plasmode | None):
+        raise PlanError(f"plasmode cannot be a {type(plasmode).__name__}.\nGive paribus.Plasmode(...).")
+    settings = dict(plasmode or (written and written.simulation) or Simulation())
+    simulation = Simulation.from_table(settings | ({} if replicates is None else {"replicates": replicates}))
+
+    with reporting(progress) as tracker:
+        team = Workers.up_to(workers, tracker)
+        if callable(data):
+            if plasmode is not None or written is not None:
+                raise PlanError("Your own generator takes no plasmode or plan.\nGive a question and analyses alone.")
+            set_up = _for_own_generator(data, question, analyses, truth, seed)
+        elif truth is not None:
+            raise PlanError("A plasmode's truth is computed from its generator.\nRemove truth, or set effect.")
+        else:
+            set_up = _for_plasmode(data, question, analyses, simulation, seed)
+        identity = {"version": version("paribus"), "plan": set_up.plan, "fingerprint": set_up.fingerprint()}
+        stored = store and store.check(identity)
+        job = set_up.job(team)
+        chunks = store.chunks() if store and stored else []
+        if not stored:
+            chunks.append(job.run(range(1), strict=True))
+            stored = identity | set_up.context(job, chunks[0], team)
+            if store:
+                store.write_study(stored)
+                store.write(chunks[0])
+        for chunk in run(job, simulation.replicates, chunks.copy(), team, scheduler):
+            if store:
+                store.write(chunk)
+            chunks.append(chunk)
+    return Study(stored, chunks, simulation.replicates, job)
+
+
+def _named(analyses: Candidates | None) -> dict[str, Analysis | OwnEstimator]:
+    named = dict(analyses) if isinstance(analyses, Mapping) else {DEFAULT_NAME: analyses or Analysis()}
+    if not named or not all(
+        isinstance(name, str) and (isinstance(one, Analysis) or callable(one)) for name, one in named.items()
+    ):
+        raise PlanError('analyses must hold analyses or functions, by name.\nGive {"primary": paribus.Analysis()}.')
+    return named
+
+
+def _expanded(named: Mapping[str, Analysis | OwnEstimator]) -> dict[str, Analysis | OwnEstimator]:
+    expanded: dict[str, Analysis | OwnEstimator] = {}
+    for name, one in named.items():
+        own: Mapping[str, Analysis | OwnEstimator] = (
+            expand({name: one})[0] if isinstance(one, Analysis) else {name: one}
+        )
+        if clash := own.keys() & expanded.keys():
+            raise PlanError(f"Two analyses are named {quote(clash.pop())}.\nRename one.")
+        expanded |= own
+    return expanded
+
+
+def _for_plasmode(
+    data: object,
+    question: Question | Plan | None,
+    analyses: Candidates | None,
+    simulation: Simulation,
+    seed: int | None,
+) -> SetUp:
+    named = None if analyses is None else _named(analyses)
+    stand_ins = None if named is None else dict.fromkeys(named, Analysis())
+    plan, notes = plan_from(data, question, stand_ins, seed), list[str]()
+    frame = frame_from(data, plan.data, columns_to_read(plan.question, simulation), plan.question.coded)
+    path = simulation.outcome_data
+    outside = None if path is None else frame_from(None, path, plan.question.columns, plan.question.coded)
+    source = read_source(frame, plan.question, simulation, outside, notes)
+    words = describe(
+        Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
+    )
+    return for_plasmode(source, plan, _expanded(named or plan.analysis), simulation, words, notes)
+
+
+def _for_own_generator(
+    generator: OwnGenerator, question: object, analyses: Candidates | None, truth: object, seed: int | None
+) -> SetUp:
+    named = _named(analyses)
+    if not isinstance(question, Question | None) or (
+        question is None and any(isinstance(one, Analysis) for one in named.values())
+    ):
+        raise PlanError("There is no question.\nGive paribus.Question(outcome=..., treatment=..., confounders=[...]).")
+    truths: Any = dict(truth) if isinstance(truth, Mapping) else {"difference": truth}
+    if not all(isinstance(value, Real) and np.isfinite(float(value)) for value in truths.values()):
+        raise PlanError(
+            "Your own generator needs its truth.\nGive truth=0.5, or the true treated and control in a dict."
+        )
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise PlanError(f"seed cannot be {seed!r}.\nGive a whole number from 0.")
+    return for_own_generator(generator, question, _expanded(named), truths, int(seed))
+
+
+def performance(table: pd.DataFrame, truth: float | None = None, level: float = 0.95) -> pd.DataFrame:
+    """The performance measures of any table with a row for each replicate and analysis.
+
+    Args:
+        table: Its columns are `estimate` and `se`, and may be `analysis`, `measure`, `time`, `contrast`, `framework`,
+            `lower`, `upper` and `truth`. A contrast whose name ends in `ratio` is taken to the log scale, where its
+            `se` must be already.
+        truth: The true value, unless the table has it.
+        level: That of the normal intervals of rows that have no limits of their own.
+    """
+    Analysis(level=level)
+    if (
+        not isinstance(table, pd.DataFrame)
+        or table.empty
+        or not table.columns.is_unique
+        or not {"estimate", "se"} <= set(table)
+    ):
+        raise DataError(
+            "There is no table with rows and the columns estimate and se.\nGive a DataFrame with each once."
+        )
+    if (truth is None) != ("truth" in table):
+        raise PlanError("The truth must be given once.\nPass truth=..., or have a column of that name, but not both.")
+    blanks = dict.fromkeys([*KEYS, "lower", "upper"], np.nan) | {"analysis": DEFAULT_NAME, "truth": truth}
+    table = table.assign(**{name: value for name, value in blanks.items() if name not in table})
+    numbers = ["time", "estimate", "se", "lower", "upper", "truth"]
+    try:
+        table = table.astype(dict.fromkeys(numbers, float))
+    except (TypeError, ValueError):
+        raise DataError(
+            f"{listing(numbers)} are not all numbers.\nLeave a cell empty where a replicate failed."
+        ) from None
+    if (table["se"] < 0).any() or (
+        table.groupby(KEYS, dropna=False, observed=True)["truth"].nunique(dropna=False) > 1
+    ).any():
+        raise DataError("A standard error is negative, or one quantity has several truths.\nCheck those columns.")
+    return summarise(table, dict.fromkeys(table["analysis"].unique(), level))

@@ -1,0 +1,153 @@
+"""What `simulate` returns."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.errors import DataError, PlanError
+from paribus.core.wording import printable, quote
+from paribus.data.cohort import Cohort
+from paribus.data.export import as_frame
+from paribus.report.study import render_study
+from paribus.simulation.performance import summarise
+from paribus.simulation.replicates import Chunk, Job, as_table
+from paribus.simulation.store import Store
+from paribus.simulation.verdict import judge, verdict
+from paribus.spec.question import Question
+
+_TABLES = ("performance", "standard_errors", "bias_terms", "correlations", "rates", "failures")
+
+
+class Study:
+    """Every replicate's estimates, and what they say of each analysis."""
+
+    def __init__(self, stored: dict[str, Any], chunks: list[Chunk], replicates: int, job: Job | None = None) -> None:
+        self._stored, self._job = stored, job
+        self.seed: int = stored["plan"]["seed"]
+        known = [
+            (one["framework"], one["analysis"], one["measure"], one["time"], one["contrast"])
+            for one in stored["truths"]
+        ]
+        table = as_table(chunks, replicates, stored["frameworks"], list(stored["levels"]), known)
+        truths = dict(zip(known, (one["truth"] for one in stored["truths"]), strict=True))
+        first = table[table["replicate"] == table["replicate"].min()].iloc[:, 1:6].astype(object)
+        keys = first.where(first.notna(), None).itertuples(index=False, name=None)
+        own = [truths.get(key, _given_truth(stored, *key[2:])) for key in keys]
+        table.insert(6, "truth", np.resize(np.array(own, np.float64), len(table)))
+        self.replicates: pd.DataFrame = table
+        """A row for each replicate and quantity. One that failed has the cause in `failure`."""
+
+    @cached_property
+    def performance(self) -> pd.DataFrame:
+        """The measures of Morris, White and Crowther, with their Monte Carlo SEs. Ratios are on the log scale."""
+        return summarise(self.replicates, self._stored["levels"])
+
+    @cached_property
+    def verdict(self) -> str:
+        """Which analyses are unbiased and cover, which of them is most precise, and what was not tested."""
+        return verdict(
+            self.performance, self._stored["levels"], self._stored["generator"], self._stored["shared_forms"]
+        )
+
+    @cached_property
+    def judgements(self) -> pd.DataFrame:
+        """The verdict as a table."""
+        return judge(self.performance, self._stored["levels"])
+
+    @cached_property
+    def standard_errors(self) -> pd.DataFrame:
+        """Each difference's SE on the cohort itself, and that SE corrected by the simulation's `model_se_error`."""
+        keys = ["analysis", "measure", "time"]
+        real = pd.DataFrame(self._stored["real_se"], columns=[*keys, "se"]).astype({"time": float, "se": float})
+        simulated = self.performance.query("contrast == 'difference'").drop_duplicates(keys)[[*keys, "model_se_error"]]
+        both = real.merge(simulated, on=keys)
+        return both.assign(corrected_se=both["se"] / (1 + both["model_se_error"] / 100))
+
+    @cached_property
+    def bias_terms(self) -> pd.DataFrame:
+        """Under Sample Treatment: each analysis's difference on the expected outcomes, less the truth."""
+        return pd.DataFrame(self._stored["bias_terms"], columns=["analysis", "measure", "time", "bias_term"])
+
+    @cached_property
+    def correlations(self) -> pd.DataFrame:
+        """Each confounder's correlation with treatment, in the cohort and on average under each framework."""
+        return pd.DataFrame(self._stored["correlations"])
+
+    @cached_property
+    def rates(self) -> pd.DataFrame:
+        """The rates of treatment, the outcome, censoring and gaps, in the cohort and under each framework."""
+        return pd.DataFrame(self._stored["rates"])
+
+    @cached_property
+    def failures(self) -> pd.DataFrame:
+        """For each analysis, how many replicates failed of each cause."""
+        keys = ["framework", "analysis", "failure"]
+        failed = self.replicates.dropna(subset="failure").drop_duplicates(["replicate", *keys])[keys].astype(object)
+        return failed.value_counts(sort=False).rename("replicates").reset_index()
+
+    @cached_property
+    def notes(self) -> list[str]:
+        notes = list(self._stored["notes"])
+        for (framework, name), own in self.failures.groupby(["framework", "analysis"], sort=False):
+            under = f" under {framework}" * (len(self._stored["frameworks"]) > 1)
+            cause = own["failure"].iloc[int(own["replicates"].argmax())]
+            notes.append(
+                f"{quote(name)} failed{under} in {own['replicates'].sum():,} of the replicates. The commonest "
+                f"cause: {cause}"
+            )
+        return notes
+
+    @property
+    def question(self) -> Question | None:
+        """The question as it reads a replicate's data."""
+        return self._live().question
+
+    def data(self, replicate: int, framework: str | None = None) -> pd.DataFrame:
+        """A replicate's data, made again. The treatment is 1 for treated, and an event is 1."""
+        job = self._live()
+        if framework not in (None, *job.frameworks) or not isinstance(replicate, int | np.integer) or replicate < 0:
+            raise PlanError(
+                f"There is no such replicate.\nGive its number from 0, and a framework among {job.frameworks}."
+            )
+        data = job.data(int(replicate), framework or job.frameworks[0])
+        return as_frame(data) if isinstance(data, Cohort) else data
+
+    def seed_of(self, replicate: int) -> int:
+        """The seed with which `estimate` gives that replicate's estimates from its data."""
+        return self._live().seed_of(int(replicate))
+
+    def _live(self) -> Job:
+        if self._job is None:
+            raise PlanError("A folder holds no person's row.\nCall simulate again with it: that runs nothing anew.")
+        return self._job
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `--json` prints."""
+        tables = {name: getattr(self, name).astype(object) for name in _TABLES}
+        return (
+            {"question": self._stored["question"], "verdict": self.verdict}
+            | {name: table.where(table.notna(), None).to_dict("records") for name, table in tables.items()}
+            | {"notes": self.notes, "seed": self.seed}
+            | {key: self._stored[key] for key in ("plan", "fingerprint", "version")}
+        )
+
+    def __repr__(self) -> str:
+        return render_study(self.to_dict())
+
+
+def _given_truth(stored: dict[str, Any], measure: str | None, time: float | None, contrast: str) -> float | None:
+    """That which came with a user's own generator."""
+    applies = measure in (None, "mean", "risk") and time in (None, stored.get("truth_time"))
+    return stored.get("truth_by_contrast", {}).get(contrast) if applies else None
+
+
+def open_study(folder: str | Path) -> Study:
+    """The replicates that a folder holds so far, whatever has since become of the plan, the data or paribus."""
+    store = Store(Path(folder))
+    if (stored := store.read_study()) is None:
+        raise DataError(f"{printable(str(folder))} holds no simulation.\nName the folder that was given as out.")
+    chunks = store.chunks()
+    return Study(stored, chunks, max((chunk.replicates.stop for chunk in chunks), default=0))

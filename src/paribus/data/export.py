@@ -1,0 +1,48 @@
+"""A cohort as a table again, with the question that reads it. Treatment and events are coded 0 and 1."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.spec.question import Question
+from paribus.spec.time_to_event import TimeToEvent
+
+
+def recoded(cohort: Cohort) -> Question:
+    question, columns = cohort.question, (*cohort.confounders, *cohort.auxiliary)
+    outcome: str | TimeToEvent = question.outcome_name
+    if timed := question.time_to_event:
+        outcome = TimeToEvent(
+            time=timed.time or timed.exit, event=timed.event, horizon=timed.horizon, cause=[1], censored=[0]
+        )
+    return Question(
+        outcome=outcome,
+        treatment=question.treatment,
+        confounders=question.confounders,
+        auxiliary=question.auxiliary,
+        categorical=[column.name for column in columns if column.categorical],
+        ordered={column.name: list(map(column.label, column.order)) for column in columns if column.order},
+        weights=question.weights,
+    )
+
+
+def as_frame(cohort: Cohort) -> pd.DataFrame:
+    question = cohort.question
+    table: dict[str, Any] = {question.outcome_name: cohort.outcome}
+    if (timed := question.time_to_event) and cohort.status is not None:
+        table = {
+            timed.time or timed.exit or "": cohort.outcome,
+            timed.event: np.where(cohort.status < 0, np.nan, cohort.status),
+        }
+    table[question.treatment] = cohort.treated
+    table |= {column.name: _written(column) for column in (*cohort.confounders, *cohort.auxiliary)}
+    return pd.DataFrame(table | ({} if question.weights is None else {question.weights: cohort.weight}))
+
+
+def _written(column: Column) -> Any:
+    if not column.is_text:
+        return column.values
+    return np.array([*(column.labels or ()), None], object)[np.where(column.gaps, -1, column.values).astype(np.int64)]

@@ -1,0 +1,41 @@
+"""The model-based bootstrap of Shaw et al. (2025): resamples come from a plasmode world fitted to the cohort."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.parallel import Workers
+from paribus.core.streams import Stream
+from paribus.data.cohort import Cohort
+from paribus.estimation.in_world import noiseless_parameters
+from paribus.estimation.nuisance import Fitter
+from paribus.estimation.pipeline import parameters, trim
+from paribus.estimation.preparation import prepare
+from paribus.estimation.resampling import accepted
+from paribus.estimation.selection import select
+from paribus.generators.building import build_world, describe_generator
+from paribus.generators.source import Source
+from paribus.inference.bootstrap import bootstrap
+from paribus.spec.analysis import Analysis
+from paribus.spec.plasmode import Plasmode
+
+
+def model_bootstrap(
+    cohort: Cohort, analysis: Analysis, fitter: Fitter, notes: list[str]
+) -> tuple[Floats | None, Floats]:
+    """Parameters by resample and measure, and the estimator's value on the distribution that they came from."""
+    framework, stream = analysis.framework or "generate", fitter.stream.child("model bootstrap")
+    treatment_model = analysis.treatment_model if framework == "generate" else None
+    plasmode = Plasmode(framework=framework, treatment_model=treatment_model, outcome_model=analysis.outcome_model)
+    world = build_world(Source(replace(cohort, auxiliary=())), plasmode, stream, fitter.workers, [])
+    generator = describe_generator(plasmode, cohort.status is not None)
+    notes.append(f"The model-based bootstrap is only as right as its generator. {generator}")
+
+    def pipeline(rows: Ints, own: Stream) -> Floats:
+        drawn = select(world.draw(framework, own, rows), "weight_outcome", analysis.estimator != "unadjusted", [])
+        own_fitter = Fitter(own.child("fits"), Workers())
+        return parameters(trim(prepare(drawn, analysis, [])[0], analysis, own_fitter), analysis, own_fitter)
+
+    done = bootstrap(pipeline, np.arange(len(cohort.rows)), analysis.resamples or 0, stream, fitter.workers, None)
+    return accepted(done, notes), noiseless_parameters(world, framework, analysis, stream, gaps=True)

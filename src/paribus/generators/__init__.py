@@ -1,0 +1,1 @@
+"""Data like the cohort's, with a known truth."""

@@ -1,0 +1,119 @@
+"""Making a world from a cohort: model its gaps, complete it once, then fit or set the generators."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from paribus.core.arrays import Floats, expit
+from paribus.core.errors import PlanError
+from paribus.core.parallel import Workers
+from paribus.core.records import Measure
+from paribus.core.streams import Stream
+from paribus.core.wording import quote
+from paribus.data.cohort import Cohort
+from paribus.data.screening import without_redundancy
+from paribus.generators.calibration import shifts_for
+from paribus.generators.gaps import as_given, like_the_cohorts, with_rates_solved
+from paribus.generators.hazards import Hazards
+from paribus.generators.outcomes import Plain
+from paribus.generators.predictions import Fitting, from_table, in_words
+from paribus.generators.source import Source
+from paribus.generators.world import World
+from paribus.missing.completion import Completion
+from paribus.missing.patterns import describe, imputable
+from paribus.missing.strategies import with_defaults
+from paribus.spec.imputation import Imputation
+from paribus.spec.plasmode import Plasmode
+from paribus.spec.support import DEFAULT_LIBRARY
+
+_PILOT_ROWS = 100_000
+
+
+def build_world(source: Source, plasmode: Plasmode, stream: Stream, workers: Workers, notes: list[str]) -> World:
+    cohort, question = source.cohort.in_canonical_order(with_auxiliary=True), source.cohort.question
+    unknown = [question.outcome_name] * (not source.knows_outcome) + [question.treatment] * (not source.knows_treatment)
+    if isinstance(plasmode.missingness, Mapping):
+        mechanisms = as_given(plasmode.missingness, cohort)
+    else:
+        mechanisms = like_the_cohorts(cohort, unknown) if plasmode.missingness == "observed" else []
+    cohort = _completed(cohort, stream.child("completion"), notes)
+    fitting = Fitting(cohort, np.ones(len(cohort.rows), bool), stream, workers, notes)
+    score = _score(plasmode, fitting) if "generate" in plasmode.frameworks else None
+    outcome = _outcome(plasmode, source, fitting)
+    world = World(
+        cohort, score, outcome, [], plasmode.n or len(cohort.rows), source.knows_outcome, source.knows_treatment
+    )
+
+    if plasmode.effect is not None or plasmode.outcome_rate is not None:
+        measure = Measure("risk", min(_horizons(cohort), default=None)) if cohort.events else Measure("mean")
+        share, treated = cohort.weight / cohort.weight.sum(), world.chance_treated("generate")
+        shifts = shifts_for(outcome, measure, share, treated, plasmode.effect, plasmode.outcome_rate)
+        world = replace(world, outcome=outcome.shifted(shifts))
+    if not mechanisms:
+        return world
+    everyone = np.arange(len(cohort.rows))
+    rows = np.tile(everyone, max(1, _PILOT_ROWS // len(everyone)))
+    pilot = world.draw_complete(plasmode.frameworks[0], stream.child("pilot"), rows)
+    return replace(world, mechanisms=with_rates_solved(mechanisms, pilot, stream.child("rates")))
+
+
+def describe_generator(plasmode: Plasmode, timed: bool) -> str:
+    fitted = "fitted to outcome_data" if plasmode.outcome_data else "fitted to the cohort"
+    outcome = in_words(plasmode.outcome_model or DEFAULT_LIBRARY) + ("" if plasmode.outcome_is_given else f", {fitted}")
+    outcome += ", with proportional hazards" * timed
+    treatment = f"comes from {in_words(plasmode.treatment_model or DEFAULT_LIBRARY)}"
+    if plasmode.treatment_probability is not None:
+        treatment = f"is randomised with probability {plasmode.treatment_probability:g}"
+    treatment = {"generate": treatment, "sample": "is each row's own"}.get(
+        plasmode.framework, f"{treatment}, or is each row's own"
+    )
+    asked = [f"{key} {value:g}" for key in ("effect", "outcome_rate") if (value := getattr(plasmode, key)) is not None]
+    return (
+        f"The treatment {treatment}. The outcome comes from {outcome}"
+        + f", shifted to {' and '.join(asked)}" * bool(asked)
+        + "."
+    )
+
+
+def _horizons(cohort: Cohort) -> list[float]:
+    return sorted(cohort.question.time_to_event.horizon) if cohort.question.time_to_event else []
+
+
+def _completed(cohort: Cohort, stream: Stream, notes: list[str]) -> Cohort:
+    """Redundant confounders stay marked as such, but keep every level that they had."""
+    gaps = imputable(cohort) | {column.name: column.gaps for column in cohort.auxiliary if column.gaps.any()}
+    if not gaps:
+        return replace(cohort, redundant=without_redundancy(cohort, []).redundant)
+    notes.append(f"The cohort's gaps in {describe(gaps)} were imputed once, before the generators were fitted.")
+    return Completion.of(cohort, with_defaults(Imputation(), gaps, False), []).draw(stream)[0]
+
+
+def _score(plasmode: Plasmode, fitting: Fitting) -> Floats:
+    cohort, model = fitting.cohort, plasmode.treatment_model
+    if plasmode.treatment_probability is not None:
+        return np.full(len(cohort.rows), plasmode.treatment_probability)
+    if isinstance(model, Mapping):
+        return expit(from_table(model, cohort, "treatment_model")[:, 0])
+    return fitting.predict(model or DEFAULT_LIBRARY, "treatment_model", cohort.treated, binary=True)[:, 0]
+
+
+def _outcome(plasmode: Plasmode, source: Source, fitting: Fitting) -> Plain | Hazards:
+    cohort, model = fitting.cohort, plasmode.outcome_model
+    rows, horizons, name = len(cohort.rows), _horizons(cohort), quote(cohort.question.outcome_name)
+    if not isinstance(model, Mapping):
+        both = cohort.stacked(source.outside) if source.outside else cohort
+        known = np.arange(len(both.rows)) >= rows if source.outside else ~np.isnan(cohort.outcome)
+        fitting, model = replace(fitting, cohort=both, known=known), model or DEFAULT_LIBRARY
+        return Hazards.fit(model, fitting, rows, horizons) if horizons else Plain.fit(model, fitting, rows)
+    if (plasmode.outcome_sd is None) != bool(horizons or cohort.events):
+        kind, step = ("is continuous", "Give") if plasmode.outcome_sd is None else ("is not continuous", "Remove")
+        raise PlanError(f"The outcome {name} {kind}.\n{step} outcome_sd.")
+    if not horizons:
+        if plasmode.competing_model or plasmode.censoring_model:
+            raise PlanError("competing_model and censoring_model are for a time to an event.\nRemove them.")
+        return Plain(from_table(model, cohort, "outcome_model"), plasmode.outcome_sd)
+    if (len(cohort.events) > 1) != bool(plasmode.competing_model):
+        found, step = ("has", "Give") if len(cohort.events) > 1 else ("has no", "Remove")
+        raise PlanError(f"The outcome {name} {found} competing events.\n{step} competing_model, or set blind = true.")
+    return Hazards.given(plasmode, model, cohort, horizons)

@@ -1,0 +1,164 @@
+"""Times to an event, from proportional hazards for each cause and for censoring."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints, sum_by
+from paribus.core.records import Measure
+from paribus.core.streams import Stream
+from paribus.data.cohort import Cohort
+from paribus.data.formula import main_effects
+from paribus.generators.predictions import Fitting, from_table
+from paribus.spec.analysis import Model
+from paribus.spec.plasmode import Coefficients, Plasmode
+from paribus.survival.censoring import cumulative_hazard
+from paribus.survival.cox import CoxFit
+from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, Steps, is_by
+from paribus.survival.incidence import Sum, incidence, no_slopes
+from paribus.survival.pseudo import PseudoObservations
+
+_MOST_STEPS = 256
+_PRIOR_PRECISION, _MORE_PER_FAILURE = 0.1, 0.001
+
+
+@dataclass(frozen=True)
+class Censoring:
+    times: list[Floats]  # For each arm. After the last of them comes the end of follow-up.
+    cumulative: list[Floats]
+    log_relative: Floats  # By row and arm.
+    end: float
+
+    def draw(self, rows: Ints, arm: Ints, random: np.random.Generator) -> Floats:
+        reached = random.standard_exponential(len(rows)) * np.exp(-self.log_relative[rows, arm])
+        by_arm = (
+            np.append(self.times[one], self.end)[np.searchsorted(self.cumulative[one], reached)] for one in (1, 0)
+        )
+        return np.asarray(np.where(arm, *by_arm))
+
+    def chance_uncensored(self, times: Floats, rows: Ints, arm: int) -> Floats:
+        """Just before each time, by row."""
+        before = np.append(0, self.cumulative[arm])[np.searchsorted(self.times[arm], times)]
+        return np.asarray(np.exp(-np.outer(np.exp(self.log_relative[rows, arm]), before)))
+
+
+@dataclass(frozen=True)
+class Hazards:
+    """Events fall on `time`. Within a step the causes compete in proportion to their hazards."""
+
+    time: Floats
+    hazard: Floats  # By step and cause.
+    log_relative: Floats  # By cause, row and arm.
+    censoring: Censoring
+
+    @classmethod
+    def given(cls, plasmode: Plasmode, table: Coefficients, cohort: Cohort, horizons: list[float]) -> Self:
+        """Constant hazards, on a fine grid, until the last horizon."""
+        edges = np.union1d(np.linspace(0, horizons[-1], _MOST_STEPS + 1), horizons)
+        time, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
+        tables = {"outcome_model": table} | (
+            {"competing_model": plasmode.competing_model} if plasmode.competing_model else {}
+        )
+        causes = np.array([from_table(own, cohort, key) for key, own in tables.items()])
+        leaving = from_table(plasmode.censoring_model or {}, cohort, "censoring_model")
+        cumulative = edges[1:] * (plasmode.censoring_model is not None)
+        censoring = Censoring([time, time], [cumulative, cumulative], leaving, horizons[-1])
+        return cls(time, np.outer(width, np.ones(len(causes))), causes, censoring)
+
+    @classmethod
+    def fit(cls, model: Model, fitting: Fitting, rows: int, horizons: list[float]) -> Self:
+        """For the first `rows` of the fitting's cohort. Competing causes and censoring get main effects."""
+        cohort, known = fitting.cohort, fitting.known
+        assert cohort.status is not None
+        arm, mass = cohort.treated.astype(np.int64), known * cohort.weight / cohort.weight[known].mean()
+        follow_up = FollowUp.of(cohort.outcome, np.where(known, cohort.status, MISSING), mass)
+        terms = main_effects([cohort.question.treatment, *(column.name for column in cohort.adjusted_for)])
+        main = replace(fitting, notes=[]).design(terms, "censoring_model")
+        if isinstance(model, str):
+            own = fitting.design(model, "outcome_model")
+        else:  # The learners' risk by the first horizon becomes a term beside the treatment.
+            pseudo = PseudoObservations.by_model(follow_up, horizons[0], mass, arm, main, 0.1).values[0]
+            risk = fitting.predict(model, "outcome_model", pseudo, binary=False).T
+            floor = max(float(np.average(pseudo, weights=mass)), 0.01) / 10
+            score = np.log(-np.log1p(-risk.clip(floor, 0.99)))
+            own = np.dstack([main[:, :, :2], (score - score.mean()) / (score.std() or 1)])
+
+        def cox(design: Floats, steps: Steps, kind: int) -> tuple[CoxFit, Floats]:
+            ridge = _PRIOR_PRECISION + _MORE_PER_FAILURE * float(mass @ (steps.failure == kind))
+            seen = np.ascontiguousarray(design[arm, np.arange(len(arm)), 1:])
+            fitted = CoxFit.of(seen, steps, kind, mass, np.ones(len(arm)), ridge)
+            return fitted, (design[:, :rows, 1:] @ fitted.coefficients).T
+
+        steps, end = follow_up.event_steps(math.inf), float(follow_up.times[-1])
+        causes = [cox(own if cause == CAUSE else main, steps, cause) for cause in range(CAUSE, len(cohort.events) + 1)]
+        time, hazard = pooled(
+            steps.time[1:], np.column_stack([fit.hazard[1:] for fit, _ in causes]), horizons, _MOST_STEPS
+        )
+        # Those censored at the very end did not drop out: the study closed.
+        leaving, log_relative = cox(main, follow_up.censoring_steps(end, arm), 1)
+        split = leaving.steps.bounds[1:2]
+        cumulative = np.split(cumulative_hazard(leaving.steps, mass, leaving.relative), split)
+        for place, own_hazard in enumerate(cumulative):  # An arm that ends in a censoring is followed no further.
+            if not follow_up.outlasts(end, arm == place):
+                own_hazard[-1] = np.inf
+        censoring = Censoring(np.split(leaving.steps.time, split), cumulative, log_relative, end)
+        return cls(time, hazard, np.array([log for _, log in causes]), censoring)
+
+    @property
+    def linear(self) -> Floats:
+        return np.asarray(self.log_relative[0])
+
+    def shifted(self, by_arm: Floats) -> Self:
+        return replace(self, log_relative=np.array([self.log_relative[0] + by_arm, *self.log_relative[1:]]))
+
+    def expected(self, measure: Measure) -> Floats:
+        assert measure.time is not None
+        within = is_by(self.time, measure.time)
+        hazard, remaining = self.hazard[within], np.maximum(measure.time - self.time[within], 0)
+        causes, rows, _ = self.log_relative.shape
+        if not len(hazard) or (causes == 1 and measure.name == "risk"):  # One step then does for all.
+            hazard, remaining = hazard.sum(axis=0)[None], np.zeros(1)
+        nothing = Sum(0, np.empty((rows, 0)), np.zeros(len(hazard))), no_slopes(causes, len(hazard), rows, 0)
+        by_arm = (incidence(hazard, remaining, np.exp(self.log_relative[:, :, arm]).copy(), *nothing) for arm in (0, 1))
+        return np.column_stack(list(map(measure.pick, by_arm)))
+
+    def draw(self, rows: Ints, arm: Ints, stream: Stream) -> tuple[Floats, Ints]:
+        random, steps = stream.generator(), len(self.time)
+        reached = random.standard_exponential((len(self.log_relative), len(rows))) * np.exp(
+            -self.log_relative[:, rows, arm]
+        )
+        cumulative = np.vstack([0 * self.hazard[0], self.hazard.cumsum(axis=0)]).T
+        place = np.array(
+            [
+                np.interp(own, total, np.arange(steps + 1), right=steps)
+                for own, total in zip(reached, cumulative, strict=True)
+            ]
+        )
+        event = np.append(self.time, np.inf)[place.min(axis=0).astype(np.int64)]
+        censoring = self.censoring.draw(rows, arm, random)
+        return np.minimum(event, censoring), np.where(event <= censoring, CAUSE + place.argmin(axis=0), 0)
+
+    def endings(self, rows: Ints, arm: int, horizons: list[float], steps: int) -> tuple[Floats, Ints, Floats]:
+        """Every time and status on a grid of about so many steps, and each row's chance of each."""
+        time, hazard = pooled(self.time, self.hazard, horizons, steps)
+        rates = np.exp(self.log_relative[:, rows, arm]).T[:, None, :] * hazard
+        total, followed = rates.sum(axis=2), self.censoring.chance_uncensored(time, rows, arm)
+        survival = np.exp(-total.cumsum(axis=1))
+        falls = -np.diff(survival, prepend=1) * followed / np.maximum(total, 1e-300)
+        lost = survival * -np.diff(followed, append=0)
+        chance = np.concatenate([lost[:, :, None], falls[:, :, None] * rates], axis=2)
+        times = np.repeat(time[:, None], chance.shape[2], axis=1)
+        times[-1, 0] = self.censoring.end
+        return times.ravel(), np.tile(np.arange(chance.shape[2]), len(time)), chance.reshape(len(rows), -1)
+
+
+def pooled(time: Floats, hazard: Floats, horizons: list[float], most: int) -> tuple[Floats, Floats]:
+    """Neighbouring steps as one, at their mean time, but never across a horizon."""
+    if len(time) <= most:
+        return time, hazard
+    passed = np.sum([~is_by(time, horizon) for horizon in horizons], axis=0)
+    block = np.unique(np.arange(len(time)) * most // len(time) + passed, return_inverse=True)[1]
+    total = hazard.sum(axis=1)
+    return np.bincount(block, total * time) / np.bincount(block, total), sum_by(block, hazard)

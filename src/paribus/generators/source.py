@@ -1,0 +1,90 @@
+"""The cohort that a simulation draws on, whose outcome or treatment may be unknown."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.errors import DataError, PlanError
+from paribus.core.wording import counted, quote
+from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.names import folded, place_of
+from paribus.missing.patterns import gaps_of, in_any
+from paribus.spec.plasmode import Plasmode
+from paribus.spec.question import Question
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the outcome or the treatment is not known, the cohort holds a placeholder with no gaps."""
+
+    cohort: Cohort
+    knows_outcome: bool = True
+    knows_treatment: bool = True
+    outside: Cohort | None = None  # The rows of `outcome_data`, coded as the cohort's are.
+
+
+def columns_to_read(question: Question, plasmode: Plasmode) -> list[str]:
+    unread = question.outcome_columns if plasmode.blind or plasmode.outcome_data else []
+    return [name for name in question.columns if name not in unread or name in question.confounders]
+
+
+def read_source(
+    frame: pd.DataFrame, question: Question, plasmode: Plasmode, outside: pd.DataFrame | None, notes: list[str]
+) -> Source:
+    if question.cluster is not None:
+        raise PlanError(
+            f"A simulation cannot keep the clusters of {quote(question.cluster)}: its rows are independent people.\n"
+            "Remove cluster to simulate as if they were."
+        )
+    headers = [str(header) for header in frame.columns]
+    absent = {name for name in question.columns if folded(name) not in map(folded, headers)}
+    knows_outcome = not (plasmode.blind or outside is not None)
+    knows_outcome &= not (plasmode.outcome_is_given and absent >= set(question.outcome_columns))
+    given = plasmode.treatment_probability is not None or isinstance(plasmode.treatment_model, Mapping)
+    knows_treatment = question.treatment not in absent or knows_outcome or not given or "sample" in plasmode.frameworks
+    if knows_outcome:
+        return Source(read_cohort(frame, question, notes))
+
+    names = [name for name in question.columns if name not in question.outcome_columns or name in question.confounders]
+    names = [name for name in names if knows_treatment or name != question.treatment]
+    own = frame.iloc[:, [place_of(name, headers) for name in names]].set_axis(names, axis="columns")
+    if outside is not None:
+        return _with_outside(own, outside, question, knows_treatment, notes)
+    alternating, name = np.arange(len(own)) % 2, question.outcome_name
+    placeholders = {name: alternating} | ({} if knows_treatment else {question.treatment: alternating})
+    stripped = {"outcome": name, "event_level": None} | ({} if knows_treatment else {"treated": None, "control": None})
+    codes = {column: codes for column, codes in question.missing_codes.items() if column in names}
+    cohort = read_cohort(
+        own.assign(**placeholders), question.model_copy(update=stripped | {"missing_codes": codes}), notes
+    )
+    events = () if plasmode.outcome_sd else ("1", "2")[: 1 + bool(plasmode.competing_model)]
+    return Source(_without_outcome(replace(cohort, question=question, events=events)), False, knows_treatment)
+
+
+def _with_outside(
+    own: pd.DataFrame, outside: pd.DataFrame, question: Question, knows_treatment: bool, notes: list[str]
+) -> Source:
+    """The two are read as one table, so that a level means the same in both."""
+    headers = [str(header) for header in outside.columns]
+    try:
+        places = [place_of(name, headers) for name in question.columns]
+    except DataError as error:
+        raise DataError(f"In outcome_data: {error}") from None
+    outside = outside.iloc[:, places].set_axis(question.columns, axis="columns")
+    both = read_cohort(pd.concat([own, outside]), question, notes)
+    cohort, other = both.take(both.rows < len(own)), both.take(both.rows >= len(own))
+    if (incomplete := in_any(gaps_of(other))).any():
+        notes.append(f"Left out {counted(int(incomplete.sum()), 'row')} of outcome_data for their gaps.")
+    other = other.take(~incomplete)
+    if len(np.unique(other.treated)) < 2 or np.ptp(other.outcome) == 0:
+        raise DataError("outcome_data has too few complete rows.\nIt needs both arms, and outcomes that vary.")
+    if not knows_treatment:
+        cohort = replace(cohort, treated=(np.arange(len(cohort.rows)) % 2).astype(np.float64))
+    return Source(_without_outcome(cohort), False, knows_treatment, other.in_canonical_order())
+
+
+def _without_outcome(cohort: Cohort) -> Cohort:
+    zeros = np.zeros(len(cohort.rows))
+    return replace(cohort, outcome=zeros, status=zeros.astype(np.int64) if cohort.question.time_to_event else None)

@@ -1,0 +1,1 @@
+"""Running many replicates, keeping them, and judging the analyses by them."""

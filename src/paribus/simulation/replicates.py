@@ -1,0 +1,156 @@
+"""One replicate's data and estimates, and a run of them as one chunk."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Floats
+from paribus.core.errors import ParibusError, PlanError
+from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.streams import Stream
+from paribus.core.wording import printable, quote
+from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.export import as_frame
+from paribus.estimation.findings import Planner
+from paribus.estimation.nuisance import Fitter
+from paribus.generators.world import World
+from paribus.spec.analysis import Analysis
+from paribus.spec.question import Question
+
+OwnGenerator = Callable[[np.random.Generator], pd.DataFrame]
+OwnEstimator = Callable[[pd.DataFrame], Any]
+Key = tuple[str, str, str | None, float | None, str]  # Framework, analysis, measure, time and contrast.
+
+NUMBERS = ("estimate", "se", "lower", "upper", "p_value")
+
+
+@dataclass
+class Chunk:
+    """A row of `numbers` is a replicate, the place of a key, and the NUMBERS."""
+
+    replicates: range
+    keys: list[Key] = field(default_factory=list)
+    numbers: Floats = field(default_factory=lambda: np.empty((0, 2 + len(NUMBERS))))
+    failures: list[tuple[int, str, str, str]] = field(default_factory=list)  # Replicate, framework, analysis, cause.
+
+
+@dataclass(frozen=True)
+class Job:
+    generator: World | OwnGenerator
+    question: Question | None
+    analyses: Mapping[str, Analysis | OwnEstimator]
+    frameworks: tuple[str, ...]
+    seed: int
+    own_key: tuple[str | None, float | None]  # The measure and time that a user's estimator is taken to be about.
+
+    def stream_of(self, index: int) -> Stream:
+        return Stream(self.seed).child("replicate", index)
+
+    def seed_of(self, index: int) -> int:
+        return int(self.stream_of(index).child("analyses").generator().integers(2**63))
+
+    def data(self, index: int, framework: str) -> Cohort | pd.DataFrame:
+        if isinstance(self.generator, World):
+            return self.generator.draw(framework, self.stream_of(index))
+        if not isinstance(frame := self.generator(self.stream_of(index).generator()), pd.DataFrame):
+            raise PlanError(f"The generator returned a {type(frame).__name__}.\nHave it return a pandas DataFrame.")
+        return frame
+
+    def run(self, replicates: range, strict: bool = False) -> Chunk:
+        """With `strict`, a fault in the plan or the generator is raised. Any other failure is recorded."""
+        chunk, places, rows = Chunk(replicates), dict[Key, int](), []
+        with one_blas_thread():
+            for index in replicates:
+                for framework in self.frameworks:
+                    for name, found in self._estimates(index, framework, strict).items():
+                        if isinstance(found, str):
+                            chunk.failures.append((index, framework, name, found))
+                            continue
+                        for measure, time, contrast, numbers in found:
+                            place = places.setdefault((framework, name, measure, time, contrast), len(places))
+                            rows.append((index, place, *numbers))
+        chunk.keys, chunk.numbers = list(places), np.array(rows, np.float64).reshape(-1, 2 + len(NUMBERS))
+        chunk.numbers[np.isinf(chunk.numbers)] = np.nan
+        return chunk
+
+    def _estimates(self, index: int, framework: str, strict: bool) -> dict[str, list[Any] | str]:
+        try:
+            data = self.data(index, framework)
+        except Exception as error:  # A user's generator may raise anything.
+            if strict:
+                raise
+            return dict.fromkeys(self.analyses, _cause(error))
+        planner = None
+        found: dict[str, list[Any] | str] = {}
+        for name, analysis in self.analyses.items():
+            try:
+                if not isinstance(analysis, Analysis):
+                    answer = analysis(as_frame(data) if isinstance(data, Cohort) else data.copy())
+                    found[name] = [(*self.own_key, "difference", _own_numbers(answer))]
+                    continue
+                if planner is None:
+                    assert self.question is not None
+                    cohort = data if isinstance(data, Cohort) else read_cohort(data, self.question, [])
+                    planner = Planner(cohort, Fitter(Stream(self.seed_of(index)), Workers()))
+                rows = planner.plan(analysis)().estimates
+                found[name] = [
+                    (row.measure, row.time, row.contrast, [getattr(row, key) for key in NUMBERS]) for row in rows
+                ]
+            except Exception as error:
+                if strict and isinstance(error, PlanError):
+                    raise PlanError(f"In analysis {quote(name)}: {error}") from None
+                found[name] = _cause(error)
+        return found
+
+
+def _cause(error: Exception) -> str:
+    finding = printable(str(error).partition("\n")[0][:300])
+    return finding if isinstance(error, ParibusError) else f"{type(error).__name__}: {finding}"
+
+
+def _own_numbers(answer: Any) -> list[Any]:
+    if isinstance(answer, Mapping | pd.Series) and "estimate" in answer and set(answer.keys()) <= set(NUMBERS):
+        numbers = [answer.get(key) for key in NUMBERS]
+    else:
+        numbers = list(answer) if isinstance(answer, tuple | list | np.ndarray) else [answer]
+        numbers = numbers + [None] * (len(NUMBERS) - len(numbers)) if len(numbers) in (1, 2, 4) else []
+    if answer is None or not numbers or not all(isinstance(number, Real | None) for number in numbers):
+        raise PlanError(
+            f"The function returned {quote(repr(answer))}.\n"
+            "Return (estimate, se) or (estimate, se, lower, upper) for the difference, or a dict with those keys."
+        )
+    return numbers
+
+
+def as_table(
+    chunks: list[Chunk], replicates: int, frameworks: list[str], analyses: list[str], known: list[Key]
+) -> pd.DataFrame:
+    """A row for every replicate and quantity, in order. `known` has quantities that no replicate may have."""
+    chunks = sorted(chunks, key=lambda chunk: chunk.replicates.start)
+    keys = list(dict.fromkeys([*known, *(key for chunk in chunks for key in chunk.keys)]))
+    pairs = [(framework, name) for framework in frameworks for name in analyses]
+    keys += [(*pair, None, None, "difference") for pair in pairs if not any(key[:2] == pair for key in keys)]
+    keys.sort(key=lambda key: pairs.index(key[:2]))
+    place = {key: place for place, key in enumerate(keys)}
+    numbers, causes = np.full((replicates, len(keys), len(NUMBERS)), np.nan), {"": -1}
+    cause, done = np.full((replicates, len(pairs)), -1), np.zeros(replicates, bool)
+    for chunk in chunks:
+        rows = chunk.numbers[chunk.numbers[:, 0] < replicates]
+        index, own = rows[:, :2].astype(np.int64).T
+        numbers[index, np.array([place[key] for key in chunk.keys], np.int64)[own]] = rows[:, 2:]
+        done[chunk.replicates.start : chunk.replicates.stop] = True
+        for failed, framework, name, why in (failure for failure in chunk.failures if failure[0] < replicates):
+            cause[failed, pairs.index((framework, name))] = causes.setdefault(why, len(causes) - 1)
+    labels = pd.DataFrame(keys, columns=["framework", "analysis", "measure", "time", "contrast"]).astype(
+        {"time": float}
+    )
+    labels = labels.astype(dict.fromkeys(labels.columns.drop("time"), "category"))
+    table = labels.take(np.tile(np.arange(len(keys)), done.sum())).reset_index(drop=True)
+    table.insert(0, "replicate", np.repeat(np.flatnonzero(done), len(keys)))
+    table[list(NUMBERS)] = numbers[done].reshape(-1, len(NUMBERS))
+    codes = cause[done][:, [pairs.index(key[:2]) for key in keys]].ravel()
+    return table.assign(failure=pd.Categorical.from_codes(codes, pd.Index(list(causes)[1:], dtype=object)))

@@ -1,0 +1,162 @@
+"""A study's identity, its job and its context, each made only when it is needed."""
+
+import hashlib
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.errors import PlanError
+from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.streams import Stream
+from paribus.core.wording import listing, quote
+from paribus.data.cohort import Cohort
+from paribus.data.export import as_frame, recoded
+from paribus.estimation.defaults import check_supported
+from paribus.estimation.task import tabulated
+from paribus.generators.building import build_world, describe_generator
+from paribus.generators.source import Source
+from paribus.generators.world import World
+from paribus.inference.contrasts import DIFFERENCE, ODDS_RATIO, RATIO
+from paribus.simulation import context
+from paribus.simulation.replicates import Chunk, Job, OwnEstimator, OwnGenerator
+from paribus.spec.analysis import Analysis
+from paribus.spec.plan import Plan, plain
+from paribus.spec.plasmode import Simulation
+from paribus.spec.question import Question
+
+Candidates = Mapping[str, Analysis | OwnEstimator]
+
+_CONTRASTS = ("treated", "control", "difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio")
+_NOTHING: dict[str, Any] = {"shared_forms": {}, "bias_terms": [], "real_se": [], "correlations": [], "rates": []}
+
+
+@dataclass(frozen=True)
+class SetUp:
+    plan: dict[str, Any]  # All that the replicates depend on, apart from the data.
+    fingerprint: Callable[[], str]
+    job: Callable[[Workers], Job]
+    context: Callable[[Job, Chunk, Workers], dict[str, Any]]  # Given the first replicate.
+
+
+def for_plasmode(
+    source: Source, plan: Plan, analyses: Candidates, simulation: Simulation, words: str, notes: list[str]
+) -> SetUp:
+    seed, built_in = plan.seed or 0, {name: one for name, one in analyses.items() if isinstance(one, Analysis)}
+    for analysis in built_in.values():
+        check_supported(plan.question, analysis)
+
+    def fingerprint() -> str:
+        cohorts = (
+            cohort.in_canonical_order(with_auxiliary=True) for cohort in (source.cohort, source.outside) if cohort
+        )
+        return _digest(*map(as_frame, cohorts))
+
+    def job(workers: Workers) -> Job:
+        with one_blas_thread():
+            world = build_world(source, simulation, Stream(seed).child("world"), workers, notes)
+        cohort: Cohort = replace(world.cohort, question=recoded(world.cohort))
+        first = tabulated(cohort)[0]
+        return Job(
+            replace(world, cohort=cohort),
+            cohort.question,
+            analyses,
+            simulation.frameworks,
+            seed,
+            (first.name, first.time),
+        )
+
+    def described(job: Job, _: Chunk, workers: Workers) -> dict[str, Any]:
+        world = job.generator
+        assert isinstance(world, World)
+        found = _NOTHING | {
+            "question": words,
+            "generator": describe_generator(simulation, world.cohort.status is not None),
+        }
+        with one_blas_thread():
+            found |= {
+                "truths": context.truths(world, job),
+                "shared_forms": context.shared_forms(world, simulation, built_in),
+            }
+            found["correlations"], found["rates"] = context.likeness(source, world, job)
+            if "sample" in job.frameworks:
+                found["bias_terms"] = context.bias_terms(world, built_in, Stream(seed).child("bias terms"), notes)
+            if source.knows_outcome:
+                found["real_se"] = context.real_standard_errors(source.cohort, built_in, seed, workers, notes)
+        return found | _common(job) | {"notes": notes + context.caveats(source, world, simulation, built_in)}
+
+    # Files are told by what they hold and not by their paths, and more replicates may always be added.
+    settings = {key: value for key, value in plain(simulation).items() if key not in ("replicates", "outcome_data")}
+    return SetUp(_plan(seed, plan.question, analyses) | {"simulation": settings}, fingerprint, job, described)
+
+
+def for_own_generator(
+    generator: OwnGenerator, question: Question | None, analyses: Candidates, truths: dict[str, float], seed: int
+) -> SetUp:
+    if unknown := [quote(name) for name in truths if name not in _CONTRASTS]:
+        raise PlanError(f"truth names {listing(unknown)}.\nIt may name {listing(_CONTRASTS, 'or')}.")
+    truths = {name: float(value) for name, value in truths.items()}
+    if "treated" in truths and "control" in truths:
+        with np.errstate(all="ignore"):
+            arms = np.array([truths["control"], truths["treated"]])
+            implied = {one.name: one.report(float(one.of(arms))) for one in (DIFFERENCE, RATIO, ODDS_RATIO)}
+        truths = {name: value for name, value in implied.items() if np.isfinite(value)} | truths
+    job = Job(generator, question, analyses, ("generate",), seed, (None, None))
+
+    def described(job: Job, first: Chunk, _: Workers) -> dict[str, Any]:
+        if len({analysis.population for analysis in analyses.values() if isinstance(analysis, Analysis)}) > 1:
+            raise PlanError("The analyses are of different populations, and there is one truth.\nRun each apart.")
+        timed = question and question.time_to_event
+        own: dict[str, Any] = {
+            "truth_by_contrast": truths,
+            "truth_time": min(timed.horizon) if timed else None,
+            "truths": [],
+        }
+        notes = ["The truth is for the risk by the first horizon. Other measures have none."] * bool(timed)
+        words = {
+            "question": "Data from your own generator.",
+            "generator": f"The generator is {quote(_name(generator))}.",
+        }
+        return _NOTHING | own | words | _common(job) | {"notes": notes}
+
+    def fingerprint() -> str:
+        first = job.data(0, "generate")
+        assert isinstance(first, pd.DataFrame)
+        return _digest(first)
+
+    plan = _plan(seed, question, analyses) | {"generator": _function(generator), "truth": truths}
+    return SetUp(plan, fingerprint, lambda _: job, described)
+
+
+def _common(job: Job) -> dict[str, Any]:
+    levels = {name: one.level if isinstance(one, Analysis) else 0.95 for name, one in job.analyses.items()}
+    return {"frameworks": list(job.frameworks), "levels": levels}
+
+
+def _plan(seed: int, question: Question | None, analyses: Candidates) -> dict[str, Any]:
+    described = {name: plain(one) if isinstance(one, Analysis) else _function(one) for name, one in analyses.items()}
+    return {"seed": seed, "question": question and plain(question), "analysis": described}
+
+
+def _name(function: Callable[..., Any]) -> str:
+    return str(getattr(function, "__name__", type(function).__name__))
+
+
+def _function(function: Callable[..., Any]) -> dict[str, str]:
+    """Its name, and a digest of its own code. What it calls or closes over is not seen."""
+    try:
+        code = inspect.getsource(function)
+    except (OSError, TypeError):
+        code = repr([getattr(function, name, None) for name in ("args", "keywords")])
+    return {"function": _name(function), "code": hashlib.sha256(code.encode()).hexdigest()}
+
+
+def _digest(*frames: pd.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(repr(list(frame.columns)).encode())
+        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return digest.hexdigest()

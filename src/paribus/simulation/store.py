@@ -1,0 +1,102 @@
+"""A simulation's folder: `study.json`, and a JSON file in `chunks` for each run of replicates."""
+
+import contextlib
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from paribus.core.errors import DataError, PlanError
+from paribus.core.wording import listing, printable
+from paribus.simulation.replicates import NUMBERS, Chunk
+
+FORMAT = 1
+_IDENTITY = {"version": "the version of paribus", "plan": "the plan", "fingerprint": "the data"}
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @property
+    def _name(self) -> str:
+        return printable(str(self.folder))
+
+    def read_study(self) -> dict[str, Any] | None:
+        if not (path := self.folder / "study.json").is_file():
+            return None
+        study = self._read(path)
+        if not isinstance(study, dict) or study.get("format") != FORMAT:
+            raise DataError(f"{self._name} is not in a format that this paribus knows.\nUse a later version.")
+        return study
+
+    def check(self, identity: dict[str, Any]) -> dict[str, Any] | None:
+        """The stored study, if there is one. It must be the one that is asked for."""
+        if (study := self.read_study()) is None:
+            if self.folder.is_file() or any(path.suffix != ".part" for path in self.folder.glob("*")):
+                raise PlanError(f"{self._name} holds something other than a simulation.\nName a new or empty folder.")
+            return None
+        if changed := [
+            words for key, words in _IDENTITY.items() if study.get(key) != json.loads(json.dumps(identity[key]))
+        ]:
+            raise PlanError(
+                f"The simulation in {self._name} cannot be resumed, since {listing(changed)} changed.\n"
+                f"Name another folder. `paribus simulate {self._name}` shows what this one holds."
+            )
+        return study
+
+    def write_study(self, study: dict[str, Any]) -> None:
+        self._write(self.folder / "study.json", json.dumps({"format": FORMAT, **study}, indent=1, allow_nan=False))
+
+    def write(self, chunk: Chunk) -> None:
+        rows = [
+            [int(row[0]), int(row[1]), *(None if value != value else value for value in row[2:])]
+            for row in chunk.numbers.tolist()
+        ]
+        first, end = chunk.replicates.start, chunk.replicates.stop
+        content = {"first": first, "end": end, "keys": chunk.keys, "rows": rows, "failures": chunk.failures}
+        self._write(self.folder / "chunks" / f"{first:08d}-{end:08d}.json", json.dumps(content, allow_nan=False))
+
+    def chunks(self) -> list[Chunk]:
+        return [self._chunk(path) for path in sorted(self.folder.glob("chunks/[0-9]*.json"))]
+
+    def _chunk(self, path: Path) -> Chunk:
+        content = self._read(path)
+        try:
+            numbers = np.array(content["rows"], np.float64).reshape(-1, 2 + len(NUMBERS))
+            keys, failures = (list(map(tuple, content[name])) for name in ("keys", "failures"))
+            return Chunk(range(content["first"], content["end"]), keys, numbers, failures)
+        except (KeyError, TypeError, ValueError):
+            raise self._damaged(path, "it is not a chunk") from None
+
+    def _read(self, path: Path) -> Any:
+        try:
+            return json.loads(path.read_bytes())
+        except (OSError, ValueError) as error:
+            raise self._damaged(path, getattr(error, "strerror", None) or "it is not valid JSON") from None
+
+    def _damaged(self, path: Path, why: str) -> DataError:
+        advice = "Delete it and resume, and it is run again." if path.parent.name == "chunks" else "Restore it."
+        return DataError(f"{printable(str(path))} cannot be read: {why}.\n{advice}")
+
+    def _write(self, path: Path, text: str) -> None:
+        """Whole or not at all."""
+        partial = path.with_name(f".{secrets.token_hex(4)}.part")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with partial.open("w", encoding="ascii") as file:
+                file.write(text)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        except OSError as error:
+            with contextlib.suppress(OSError):
+                partial.unlink()
+            raise DataError(
+                f"The simulation cannot be saved in {self._name}: {error.strerror}.\n"
+                "Every chunk saved so far is kept. Make room there, and the same command resumes."
+            ) from None

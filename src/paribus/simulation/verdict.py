@@ -1,0 +1,95 @@
+"""Which analyses can be trusted, in words. It goes by the first difference that each reports."""
+
+import math
+from collections.abc import Mapping
+
+import pandas as pd
+
+from paribus.core.wording import counted, listing, quote
+
+_TOLERATED_BIAS = 0.2  # In empirical SEs. It costs a 95% interval under half a point of coverage.
+_TOLERATED_MISSES = 1.5  # Times the nominal share, after Bradley (1978).
+_TOLERATED_FAILURES = 0.05
+_SURE = 1.645  # Monte Carlo SEs, for a one-sided 95%.
+_FEWEST = 10
+
+
+def judge(performance: pd.DataFrame, levels: Mapping[str, float]) -> pd.DataFrame:
+    """For each framework and analysis: `unbiased` and `covers`, each yes, no or unclear, and whether it `runs`."""
+    rows = performance[performance["contrast"] == "difference"].drop_duplicates(["framework", "analysis"])
+    return pd.DataFrame(
+        {
+            "framework": row["framework"],
+            "analysis": row["analysis"],
+            "unbiased": _unbiased(row),
+            "covers": _covers(row, levels[row["analysis"]]),
+            "runs": row["failed"] <= _TOLERATED_FAILURES * row["replicates"],
+            "rmse": row["rmse"],
+            "rmse_mcse": row["rmse_mcse"],
+        }
+        for _, row in rows.iterrows()
+    )
+
+
+def _unbiased(row: "pd.Series[float]") -> str:
+    if row["replicates"] < _FEWEST:
+        return "unclear"
+    excess, margin = abs(row["bias_to_se"]) - _TOLERATED_BIAS, _SURE * row["bias_to_se_mcse"]
+    return "yes" if excess < -margin else "no" if excess > margin else "unclear"
+
+
+def _covers(row: "pd.Series[float]", level: float) -> str:
+    """The margin is that at the least tolerated coverage, so a short run with no miss proves nothing."""
+    least, count = 1 - _TOLERATED_MISSES * (1 - level), row["replicates"] - row["failed"]
+    if count < _FEWEST:
+        return "unclear"
+    excess, margin = row["coverage"] - least, _SURE * math.sqrt(least * (1 - least) / count)
+    return "yes" if excess > margin else "no" if excess < -margin else "unclear"
+
+
+def verdict(
+    performance: pd.DataFrame, levels: Mapping[str, float], generator: str, shared: Mapping[str, list[str]]
+) -> str:
+    if performance.empty:
+        return "No replicate has finished yet."
+    judged = judge(performance, levels)
+    framework = "generate" if (judged["framework"] == "generate").any() else judged["framework"].iloc[0]
+    judged, replicates = judged[judged["framework"] == framework], int(performance["replicates"].iloc[0])
+
+    def say(rows: "pd.Series[bool]", one: str, several: str) -> list[str]:
+        names = [quote(name) for name in judged.loc[rows, "analysis"]]
+        return [f"{listing(names, most=30)} {one if len(names) == 1 else several}."] if names else []
+
+    runs, biased, short = judged["runs"], judged["unbiased"] == "no", judged["covers"] == "no"
+    sound = runs & (judged["unbiased"] == "yes") & (judged["covers"] == "yes")
+    sentences = ["This is by Sample Treatment, which misleads."] * (framework == "sample")
+    sentences += say(sound, "is unbiased and covers", "are unbiased and cover") or [
+        "No analysis is shown to be unbiased and to cover."
+    ]
+    sentences += _most_precise(judged[sound])
+    sentences += say(biased & short, "is biased and does not cover", "are biased and do not cover")
+    sentences += say(biased & ~short, "is biased", "are biased")
+    sentences += say(short & ~biased, "does not cover", "do not cover")
+    often = f"failed or had no standard error in over {_TOLERATED_FAILURES:.0%} of the replicates"
+    sentences += say(~runs, often, often)
+    unclear = (
+        f"cannot be judged: {counted(replicates, 'replicate')} {'is' if replicates == 1 else 'are'} too few to tell"
+    )
+    sentences += say(runs & ~(sound | biased | short), unclear, unclear)
+    sentences.append(generator)
+    for key in ("outcome_model", "treatment_model"):
+        form = f"the form of the generator's {key}, and so {{}} by construction"
+        sharing = judged["analysis"].map(lambda name, key=key: key in shared.get(name, ())).astype(bool)
+        sentences += say(sharing, "has " + form.format("wins"), "have " + form.format("win"))
+    return " ".join([*sentences, "Unmeasured confounding was not tested."])
+
+
+def _most_precise(sound: pd.DataFrame) -> list[str]:
+    if len(sound) < 2:
+        return []
+    ranked = sound.sort_values("rmse", kind="stable")
+    best, rest = ranked.iloc[0], ranked.iloc[1:]
+    # Taking the two as independent errs towards "too close", since they share their replicates.
+    close = rest[rest["rmse"] - best["rmse"] < _SURE * (rest["rmse_mcse"] ** 2 + best["rmse_mcse"] ** 2) ** 0.5]
+    rivals = f", though too close to {listing(map(quote, close['analysis']))} to tell" * (not close.empty)
+    return [f"Of those, {quote(best['analysis'])} is the most precise{rivals}."]
