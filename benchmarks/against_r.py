@@ -5,10 +5,11 @@ from pathlib import Path
 
 import imputing
 import learning
+import plasmode
 import pseudo
 from peer import Peer
 
-PARTS = {"learning": learning.main, "pseudo": pseudo.main, "imputing": imputing.main}
+PARTS = {"learning": learning.main, "pseudo": pseudo.main, "imputing": imputing.main, "plasmode": plasmode.main}
 
 
 def main() -> None:

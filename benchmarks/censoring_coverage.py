@@ -5,7 +5,8 @@ import pandas as pd
 import study
 
 import paribus as pb
-from paribus.core.arrays import Floats, expit
+from paribus.core.arrays import Floats
+from paribus.core.links import expit
 
 HORIZON, CURVE = 3, 6
 CELLS = [("dependent", 500), ("dependent", 2_000), ("random", 500), ("crossing", 500), ("misspecified", 500)]

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Floats, expit
+from paribus.core.arrays import Floats
+from paribus.core.links import expit
 
 
 @dataclass(frozen=True)

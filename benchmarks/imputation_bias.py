@@ -11,7 +11,7 @@ from imputing import IN_MICE
 from peer import Peer
 
 import paribus as pb
-from paribus.core.arrays import expit
+from paribus.core.links import expit
 
 SIZES = {"datasets": 10, "iterations": 5}
 IMPUTERS = {method: {"method": method, "interactions": 1} for method in IN_MICE} | {"default": {}}

@@ -9,7 +9,7 @@ from learning import LEARNERS
 from peer import HEADER, Peer, median_run
 
 import paribus as pb
-from paribus.core.arrays import expit
+from paribus.core.links import expit
 
 CONFOUNDERS = ["z1", "z2", "z3", "z4", "z5"]
 QUESTION = pb.Question(outcome="y", treatment="a", confounders=CONFOUNDERS, auxiliary=["age"])

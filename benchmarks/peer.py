@@ -50,8 +50,11 @@ class Peer:
             subprocess.run(command, check=True, env=os.environ | ONE_THREAD)
             return json.loads(answer.read_text())
 
-    def compare(self, title: str, ours: dict[str, float], cohort: pd.DataFrame, work: str, **job: Any) -> None:
+    def compare(
+        self, title: str, ours: dict[str, float], cohort: pd.DataFrame, work: str, repeats: int = 1, **job: Any
+    ) -> None:
         theirs = _medians(self.ask(cohort, work, runs=RUNS, **job))
+        theirs["seconds"] /= repeats
         times = " | ".join(f"{side['seconds']:.3g} s" for side in (theirs, ours))
         answers = " | ".join(f"{side['estimate']:.3f} ({side['se']:.3f})" for side in (theirs, ours))
         print(f"| {title} | {times} | {theirs['seconds'] / ours['seconds']:.0f}x | {answers} |", flush=True)

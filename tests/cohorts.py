@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import paribus as pb
-from paribus.core.arrays import expit
+from paribus.core.links import expit
 
 REFERENCE = Path(__file__).with_name("reference")
 FROM_R = json.loads((REFERENCE / "from_r.json").read_text())

@@ -11,7 +11,7 @@ from cohorts import simulated
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import paribus as pb
-from paribus.core.arrays import expit
+from paribus.core.links import expit
 from paribus.core.records import Traces
 from paribus.data.cohort import read_cohort
 from paribus.missing.convergence import drift_notes
@@ -111,6 +111,46 @@ def test_an_interaction_is_kept_only_by_a_model_that_has_it(method, keys, found)
     assert cells @ [1, -1, -1, 1] == (pytest.approx(3, abs=0.6) if found else pytest.approx(0.5, abs=1))
 
 
+@pytest.mark.parametrize("gaps", ["y", "a", "x"])
+def test_a_curved_confounder_leaves_no_false_effect(gaps):
+    """Models with main effects and products alone give 0.1 to 0.35."""
+    random = np.random.default_rng(1)
+    data = pd.DataFrame({"x": random.normal(size=8_000), "z": random.normal(size=8_000)})
+    data["a"] = (random.random(8_000) < expit(0.7 * data["x"] ** 2 - 0.7)) * 1
+    data["y"] = data["x"] ** 2 + data["z"] + random.normal(size=8_000)
+
+    def effect(table):
+        return (
+            sm.OLS(table["y"], sm.add_constant(table[["a", "x", "z"]].assign(square=table["x"] ** 2))).fit().params["a"]
+        )
+
+    sets = impute(with_gaps(data, gaps, share=0.3), "pmm", {"iterations": 10})
+    assert np.mean(list(map(effect, sets))) == pytest.approx(effect(data), abs=0.045)
+
+
+@pytest.mark.parametrize("levels", [2, 4])
+def test_rare_levels_are_not_imputed_too_often(levels):
+    """A normal approximation to the posterior nearly doubles them when there are this many terms."""
+    random = np.random.default_rng(1)
+    data = simulated(3_000)[["y", "a"]].join(pd.DataFrame(random.normal(size=(3_000, 15))).add_prefix("x"))
+    data["rare"] = (random.random(3_000) < 0.04) * random.integers(1, levels, 3_000)
+    gappy = with_gaps(data, "rare", share=0.4)
+    imputed = pd.concat(one["rare"][gappy["rare"].isna()] for one in impute(gappy, "pmm", categorical=["rare"]))
+    assert (imputed > 0).mean() == pytest.approx((gappy["rare"].dropna() > 0).mean(), rel=0.35)
+
+
+def test_an_auxiliary_variable_may_act_in_one_arm_only():
+    data = simulated(2_000).assign(z=np.random.default_rng(5).normal(size=2_000))
+    data["y"] += 3 * data["a"] * data["z"]
+    completed = impute(
+        data.assign(y=data["y"].mask((data["z"] > 0) & (data.index % 4 > 0))),
+        "pmm",
+        confounders=["age"],
+        auxiliary=["z"],
+    )[0]
+    assert completed.groupby("a")["y"].mean().tolist() == pytest.approx(data.groupby("a")["y"].mean().tolist(), abs=0.2)
+
+
 def test_no_product_holds_the_target_and_higher_ones_only_confounders():
     data = with_gaps(simulated(2_000), "age").assign(
         more=lambda data: data.index % 7, extra=lambda data: data.index % 5
@@ -121,8 +161,8 @@ def test_no_product_holds_the_target_and_higher_ones_only_confounders():
     parts = Predictors(variables, False, 4).for_target(names.index("age") - 1).parts
     terms = [{names[column] for column in term if column} for term in parts]
     assert not any("age" in term for term in terms)
-    assert [term for term in terms if "event" in term] == [{"event"}]
-    assert sum(len(term) == 2 for term in terms) == 10
+    assert [term for term in terms if "event" in term] == [{"event"}, {"a", "event"}]
+    assert sum(len(term) == 2 for term in terms) == 11
     assert [term for term in terms if len(term) > 2] == [{"sex", "more", "extra"}]
 
 

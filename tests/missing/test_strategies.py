@@ -11,7 +11,7 @@ from cohorts import ESTIMATORS, REFERENCE, assert_same, followed, gappy, notes, 
 import paribus as pb
 from paribus.cli.main import main
 from paribus.core import parallel
-from paribus.core.arrays import expit, logit
+from paribus.core.links import expit, logit
 
 FEW = {"datasets": 3, "iterations": 2}
 
@@ -180,16 +180,31 @@ def test_a_binary_outcome_is_shifted_in_log_odds(shift):
 
 @pytest.mark.parametrize(("outcome", "tolerance"), [("y", 0.011), ("event", 0.1)])
 def test_at_the_tipping_point_the_interval_reaches_zero(outcome, tolerance):
-    data = simulated(600).assign(y=lambda data: data["y"] - 1.5 * data["a"])
+    data = simulated(1_500).assign(y=lambda data: data["y"] - 1.5 * data["a"])
     data = gappy(data, outcome, "age")
     result = run(data, pb.Analysis(estimator="iptw", imputation=FEW | {"tipping_point": True}), outcome=outcome)
     points = result.sensitivity.query("is_tipping_point").set_index("arm")["shift"]
     assert list(points.index) == ["treated", "control"]
-    assert points["treated"] * points["control"] < 0
+    assert points["treated"] < 0 < points["control"]
     for arm, shift in points.items():
         again = row(run(data, pb.Analysis(estimator="iptw", imputation=FEW | {"shift": {arm: shift}}), outcome=outcome))
         assert abs(again["lower"]) < tolerance * row(result)["se"]
         assert f"{arm} arm's imputed outcomes are shifted past {shift:.3g}" in notes(result)
+
+
+def test_an_interval_that_takes_in_zero_is_tipped_both_ways():
+    data = gappy(simulated(600).assign(y=lambda data: data["y"] - 2 * data["a"]), "y")
+    result = run(data, pb.Analysis(estimator="gformula", imputation=FEW | {"tipping_point": True}))
+    below, above = result.sensitivity.query("is_tipping_point and arm == 'treated'").itertuples()
+    assert below.shift < 0 < above.shift
+    assert [below.upper, above.lower] == pytest.approx([0, 0], abs=0.002)
+
+
+def test_imputed_outcomes_do_not_shorten_the_interval_of_an_arm_with_no_events():
+    data = gappy(simulated(), "event")
+    data["event"] *= 1 - data["a"]
+    result = run(data, pb.Analysis(estimator="unadjusted", imputation={"datasets": 20}), outcome="event")
+    assert row(result, "treated")["upper"] == pytest.approx(1 - 0.025 ** (1 / data.query("a == 1")["event"].count()))
 
 
 def test_a_result_that_no_shift_tips():

@@ -11,7 +11,7 @@ from scipy.stats import norm
 from sklearn.linear_model import LogisticRegression
 
 import paribus as pb
-from paribus.core.arrays import expit
+from paribus.core.links import expit
 from paribus.core.streams import Stream
 from paribus.inference.bands import pointwise_level
 

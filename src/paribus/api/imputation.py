@@ -121,7 +121,7 @@ def impute(
     screen_what_is_observed(cohort, adjusted=False)
     with one_blas_thread():
         completion = Completion.of(cohort, settings, [])
-    order, no_outcome = np.argsort(completion.cohort.rows), np.isnan(completion.cohort.outcome)
+    order = np.argsort(completion.cohort.rows)
     gaps = {name: np.isnan(values) for name, values in _columns(cohort).items() if np.isnan(values).any()}
     if cohort.status is not None and gaps.pop(cohort.question.outcome_name, None) is not None:
         notes.append("Gaps in the time to the event were left as they are, and so were any codes for them.")
@@ -130,7 +130,7 @@ def impute(
         own = stream.child("imputation", index)
         with one_blas_thread():
             completed, trace = completion.draw(own)
-        columns = _columns(shifted(completed, no_outcome, settings.shift, own.child("shift")))
+        columns = _columns(shifted(completed, settings.shift, own.child("shift")))
         return {name: columns[name][order][rows] for name, rows in gaps.items()}, trace
 
     with reporting(progress) as tracker:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from paribus.core.errors import PlanError
@@ -18,6 +19,7 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 SECONDS_WORTH_PROCESSES = 3
+_LARGE_BLOCK = 30_000_000
 
 # Takes results as they come, their number and a label; hands the results on.
 Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -27,6 +29,8 @@ Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
 def _thread_pools() -> Any:
     import scipy.linalg  # noqa: F401  The kernels use SciPy's BLAS, which must be loaded to be limited.
 
+    # Once glibc has freed a block this large, it reuses smaller ones and stops faulting fresh pages in for each array.
+    np.empty(_LARGE_BLOCK, np.uint8)
     return ThreadpoolController()
 
 

@@ -1,13 +1,14 @@
 """The user's table as checked arrays, one for each part of the question."""
 
 import functools
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Bools, Floats, Ints, order_by
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
 from paribus.core.wording import counted, quote
@@ -18,6 +19,8 @@ from paribus.data.names import place_of
 from paribus.data.roles import read_arms, read_outcome, with_order
 from paribus.data.series import Holds, read_column
 from paribus.spec.question import Question
+
+Value = TypeVar("Value")
 
 _FEW_CLUSTERS = 10
 _FEW_VALUES = 5  # An outcome with no more values than this may be a set of codes.
@@ -36,6 +39,7 @@ class Cohort:
     cluster: Ints
     status: Ints | None = None  # For a time to an event: how follow-up ended, as in `Endings`.
     auxiliary: tuple[Column, ...] = ()
+    imputed_outcome: Bools | None = None
     has_other_arms: bool = False  # Whether rows of a third treatment were left out.
     indicators: tuple[str, ...] = ()  # The confounders that mark gaps in others.
     redundant: frozenset[str] = frozenset()  # Confounders that only a formula which names them will use.
@@ -54,7 +58,7 @@ class Cohort:
         """Sorted by content, so that no result depends on the order of the user's rows."""
         more = [np.isnan(self.treated), *(column.values for column in self.auxiliary)] if with_auxiliary else []
         cluster, *content = self._content
-        return self.take(np.lexsort([cluster, *more, *content]))
+        return self.take(order_by([cluster, *more, *content][::-1]))
 
     @functools.cached_property
     def copies(self) -> int:
@@ -71,6 +75,14 @@ class Cohort:
         confounders = [column.values for column in reversed(self.adjusted_for)]
         status = [] if self.status is None else [self.status]
         return [self.cluster, self.in_smaller_arm, self.weight, *confounders, *status, self.outcome]
+
+    def remember(self, what: Hashable, compute: Callable[[], Value]) -> Value:
+        """Analyses of the same rows share what is made from them."""
+        memory = self.__dict__.setdefault("_memory", {})
+        if what not in memory:
+            memory[what] = compute()
+        value: Value = memory[what]
+        return value
 
     @property
     def binary(self) -> bool:
@@ -110,6 +122,7 @@ class Cohort:
             weight=self.weight[rows],
             cluster=self.cluster[rows],
             status=None if self.status is None else self.status[rows],
+            imputed_outcome=None if self.imputed_outcome is None else self.imputed_outcome[rows],
         )
 
 
@@ -180,6 +193,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
         cluster[kept],
         status,
         auxiliary,
+        has_other_arms=bool(arms.elsewhere.any()),
     )
 
 

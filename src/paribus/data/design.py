@@ -2,7 +2,7 @@
 
 import ast
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -88,36 +88,36 @@ def formula_design(
     rows, layers = len(cohort.rows), 1 + with_treatment
     terms = _terms(formula, cohort, layers)
     _refuse_if_too_large(key, layers * rows, 1 + sum(math.prod(factor.width for factor in term) for term in terms))
-    blocks, names = [np.ones((layers * rows, 1))], ["the intercept"]
+    blocks, names = [np.ones((1, layers * rows))], ["the intercept"]
     for term in terms:
         block, labels = term[0].expand()
         for factor in term[1:]:
             other, other_labels = factor.expand()
             block = (block[:, :, None] * other[:, None, :]).reshape(len(block), -1)
             labels = [f"{label}:{other_label}" for label in labels for other_label in other_labels]
-        blocks.append(block)
+        blocks.append(block.T)
         names += labels
-    design = np.column_stack(blocks).reshape(layers, rows, -1)
-    layer = (cohort.treated[fitted] * with_treatment).astype(np.int64)
-    seen = design[layer, np.flatnonzero(fitted)]
+    columns = np.concatenate(blocks)  # A row for each term, so that sums run along memory.
+    seen = columns.take((np.arange(rows) + rows * (cohort.treated == 1) * with_treatment)[fitted], axis=1)
 
-    centre = np.append(0, seen[:, 1:].mean(axis=0))
-    varies = np.append(True, np.ptp(seen[:, 1:], axis=0) > 0)
-    kept, triangle = _independent(np.asarray(np.linalg.qr((seen - centre) * varies, mode="r")))
-    if len(kept) >= len(seen):
-        raise DataError(f"{key} has {len(names):,} terms for {len(seen):,} rows.\nUse fewer terms, or learners.")
+    centre = np.append(0, seen[1:].mean(axis=1))[:, None]
+    varies = np.append(True, np.ptp(seen[1:], axis=1) > 0)[:, None]
+    kept, triangle = _independent(np.asarray(np.linalg.qr(((seen - centre) * varies).T, mode="r")))
+    if len(kept) >= (size := seen.shape[1]):
+        raise DataError(f"{key} has {len(names):,} terms for {size:,} rows.\nUse fewer terms, or learners.")
     if aliased := [name for place, name in enumerate(names) if place not in kept]:
         notes.append(
             f"{key} leaves out {listing(dict.fromkeys(aliased))}, which its other terms determine in these rows."
         )
-    basis: Floats = (design - centre)[:, :, kept] @ (np.linalg.inv(triangle) * math.sqrt(len(seen)))
-    return basis
+    columns -= centre
+    basis: Floats = (np.linalg.inv(triangle) * math.sqrt(size)).T @ (columns[kept] if aliased else columns)
+    return basis.reshape(-1, layers, rows).transpose(1, 2, 0)
 
 
 def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]:
     rows = len(cohort.rows)
     available = {
-        column.name: column.take(np.tile(np.arange(rows), layers))
+        column.name: replace(column, values=np.tile(column.values, layers))
         for column in cohort.confounders
         if column.name in formula.columns
     }

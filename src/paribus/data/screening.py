@@ -104,7 +104,7 @@ def _tells(column: Column, flag: Bools, cluster: Ints) -> bool:
 
 
 def _ranges_apart(values: Floats, flag: Bools) -> bool:
-    low, high = sorted((values[flag], values[~flag]), key=np.mean)
+    low, high = sorted((values.compress(flag), values.compress(~flag)), key=np.mean)
     if low.max() != high.min():
         return bool(low.max() < high.min())
     # Ranges that only touch are apart, unless a good part of either stands at the value that they share.

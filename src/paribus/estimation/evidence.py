@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints, sum_by
+from paribus.core.arrays import Floats, Ints
 from paribus.core.clusters import effective_size
 from paribus.core.records import ArmSummary, FollowUpSummary, Measure
 from paribus.core.wording import counted
@@ -84,7 +84,7 @@ def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[s
             if analysis.censoring:
                 pseudo[sample.measure] = np.where(sample.observed, sample.outcome, np.nan)
         if censored and sample.measure.name == "risk":
-            errors[sample.measure.time or 0] = sum_by(sample.cluster, means.influence[:, :2])
+            errors[sample.measure.time or 0] = sample.by_cluster(means.influence[:, :2])
     if analysis.estimator == "cox":
         quantities.append(replace(summary.quantity(HAZARD_RATIO), measure=Measure("risk")))
 
@@ -124,14 +124,11 @@ def _arm_summaries(means: ArmMeans, sample: Sample, score: Floats | None) -> lis
     sizes = effective_size(means.row_weight[:, None] * sample.seen_in)
     summaries = []
     for arm in (1, 0):
-        rows = sample.arm == arm
-        events = int(sample.outcome[rows].sum()) if sample.binary else None
+        rows = np.flatnonzero(sample.arm == arm)
+        events = int(sample.outcome @ sample.seen_in[:, arm]) if sample.binary else None
         extremes = (None, None) if score is None else (float(score[rows].min()), float(score[rows].max()))
-        summaries.append(
-            ArmSummary(
-                ARMS[arm], int(rows.sum()), int(sample.observed[rows].sum()), events, float(sizes[arm]), *extremes
-            )
-        )
+        outcomes = int(sample.seen_in[:, arm].sum())
+        summaries.append(ArmSummary(ARMS[arm], len(rows), outcomes, events, float(sizes[arm]), *extremes))
     return summaries
 
 

@@ -99,7 +99,6 @@ def expand(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], dict[
 class Planner:
     cohort: Cohort
     fitter: Fitter
-    _selections: dict[tuple[str, bool], tuple[Cohort, list[str]]] = field(default_factory=dict)
 
     def plan(self, analysis: Analysis) -> Callable[[], Findings]:
         """Check an analysis against the data, and return the work that is left."""
@@ -109,11 +108,7 @@ class Planner:
         if analysis.missing == "impute":
             imputed = Imputed.of(self.cohort, analysis, fitter.stream, notes)
             return lambda: _imputed_findings(imputed, fitter.workers)
-        choice = (analysis.missing, analysis.estimator != "unadjusted")
-        if choice not in self._selections:
-            own: list[str] = []
-            self._selections[choice] = select(self.cohort, *choice, own), own
-        selected, notes = self._selections[choice][0], notes + self._selections[choice][1]
+        selected = select(self.cohort, analysis.missing, analysis.estimator != "unadjusted", notes)
         task, settled = prepare(selected, analysis, notes)
         return lambda: _findings(weigh_evidence(selected, task, settled, notes, fitter), fitter.stream)
 

@@ -100,8 +100,7 @@ class Imputed:
     def _task(self, index: int, notes: list[str]) -> tuple[Cohort, Task, Analysis, Floats]:
         stream = self.stream.child("imputation", index)
         cohort, trace = self.completion.draw(stream)
-        gaps = np.isnan(self.completion.cohort.outcome)
-        cohort = shifted(cohort, gaps, self.imputation.shift, stream.child("shift"))
+        cohort = shifted(cohort, self.imputation.shift, stream.child("shift"))
         cohort = select(cohort, "impute", self.analysis.estimator != "unadjusted", notes)
         return cohort, *prepare(cohort, self.analysis, notes), trace
 

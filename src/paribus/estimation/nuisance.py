@@ -1,13 +1,12 @@
 """Fitting the outcome, treatment and observation models, by formula or by Super Learner."""
 
-import hashlib
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, FitError
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
@@ -41,7 +40,7 @@ class Fitter:
     _memory: dict[Hashable, Any] = field(default_factory=dict)
 
     def remember(self, what: Hashable, task: Task, analysis: Analysis, compute: Callable[[], Value]) -> Value:
-        rows = (analysis.missing, _digest(task.rows), _digest(task.sample.cluster))
+        rows = (analysis.missing, task.rows.tobytes(), task.sample.cluster.tobytes())
         if (what, rows) not in self._memory:
             self._memory[what, rows] = compute()
         value: Value = self._memory[what, rows]
@@ -52,7 +51,7 @@ class Fitter:
         named = (
             model if isinstance(model, str) else tuple(part if isinstance(part, str) else id(part) for part in model)
         )
-        learned = (_digest(task.sample.outcome), analysis.link) if key == "outcome_model" else None
+        learned = (task.sample.outcome.tobytes(), analysis.link) if key == "outcome_model" else None
         identity = (key, named, held_out, analysis.folds, split, learned)
         try:
             return self.remember(identity, task, analysis, lambda: self._fit(key, task, analysis, split))
@@ -69,7 +68,7 @@ class Fitter:
             if key == "outcome_model" and analysis.link in ("logit", "cloglog"):
                 regression: Regression = LinkedRegression.of(target.features, task.sample, analysis.link)
             else:
-                regression = _regression(target, target.weight * target.known)
+                regression = _regression(target)
             fit = Fit(regression.predictions, regression)
             # Outcomes all observed in some group do no harm, and none observed is a matter of positivity.
             if regression.separated and key != "observation_model":
@@ -93,10 +92,6 @@ class Fitter:
         return FittedModel(fit, learners, notes)
 
 
-def _digest(values: Floats | Ints) -> bytes:
-    return hashlib.sha256(np.ascontiguousarray(values).data).digest()
-
-
 def is_held_out(key: str, analysis: Analysis) -> bool:
     if analysis.cross_fit is None:
         # A flexible learner's scores for its own training rows would all but reveal their treatment.
@@ -113,15 +108,15 @@ def _target(key: str, task: Task) -> Target:
     return Target(design, layer, happened.astype(np.float64), everyone, True, sample.weight, sample.cluster)
 
 
-def _regression(target: Target, weight: Floats) -> Regression:
-    return Regression.fit(target.features, target.layer, target.outcome, weight, target.binary)
+def _regression(target: Target) -> Regression:
+    return Regression.fit(target.features, target.layer, target.outcome, target.weight * target.known, target.binary)
 
 
 def _cross_fitted(target: Target, folds: Folds) -> Floats:
-    predictions = np.empty(target.features.shape[1::-1])
+    predictions, whole, of_row = np.empty(target.features.shape[:2]).T, _regression(target), folds.of_row
     for fold in range(folds.count):
-        inside = folds.of_row == fold
-        predictions[inside] = _regression(target, target.weight * (target.known & ~inside)).predictions[inside]
+        rows = np.flatnonzero(of_row == fold)
+        predictions[rows] = whole.predictions_without(rows)
     return predictions
 
 

@@ -17,10 +17,20 @@ from paribus.learners.problem import with_intercept
 from paribus.missing.strategies import usable_rows, with_indicators
 
 _FEWEST_TO_SCREEN = 10
+_ROWS_TO_TRY = 300
 _ROWS_PER_TERM = 3  # With fewer in the smaller arm, chance alone can separate the arms.
 
 
 def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> Cohort:
+    selected, own = cohort.remember(("selection", strategy), lambda: _select(cohort, strategy))
+    notes += own
+    if adjusted:
+        selected.remember("arms overlap", lambda: _refuse_separation(cohort, selected, strategy))
+    return selected
+
+
+def _select(cohort: Cohort, strategy: str) -> tuple[Cohort, list[str]]:
+    notes: list[str] = []
     usable = usable_rows(cohort, strategy, notes)
     advice = _advice(cohort)
     if not usable.any():
@@ -28,15 +38,19 @@ def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> C
     cohort = cohort.take(usable)
     check_arms(sample_of(cohort), advice)
     if strategy == "indicator":
-        screen_what_is_observed(cohort, adjusted)
+        screen_what_is_observed(cohort, adjusted=False)
         cohort = with_indicators(cohort, notes)
     cohort = without_redundancy(cohort, notes)
     screen_copies_of_outcome(cohort, notes)
-    if adjusted:
-        refuse_separating_confounder(cohort)
-        _refuse_joint_separation(cohort)
     # Completed rows keep the order that they had with gaps, so that a shift of the outcomes changes no fold.
-    return cohort if strategy == "impute" else cohort.in_canonical_order()
+    return cohort if strategy == "impute" else cohort.in_canonical_order(), notes
+
+
+def _refuse_separation(cohort: Cohort, selected: Cohort, strategy: str) -> None:
+    if strategy == "indicator":
+        screen_what_is_observed(cohort, adjusted=True)
+    refuse_separating_confounder(selected)
+    _refuse_joint_separation(selected)
 
 
 def screen_what_is_observed(cohort: Cohort, adjusted: bool) -> None:
@@ -67,8 +81,14 @@ def _advice(cohort: Cohort) -> str:
 
 
 def _refuse_joint_separation(cohort: Cohort) -> None:
-    design = with_intercept(learner_features(cohort, "The set of confounders", with_treatment=False)[0])
-    independent = len(np.unique(cohort.cluster[cohort.in_smaller_arm]))
+    def design_of(rows: Cohort) -> Floats:
+        return with_intercept(learner_features(rows, "The set of confounders", with_treatment=False)[0])
+
+    # If some of the rows overlap then all do, and a few hundred nearly always show it.
+    some = cohort.take(np.arange(0, len(cohort.rows), 1 + len(cohort.rows) // _ROWS_TO_TRY))
+    if np.ptp(some.treated) and not _separates(design_of(some), some.treated):
+        return
+    design, independent = design_of(cohort), len(np.unique(cohort.cluster[cohort.in_smaller_arm]))
     if independent < _ROWS_PER_TERM * design.shape[1] or not _separates(design, cohort.treated):
         return
     widths = [len(np.unique(column.values)) - 1 if column.categorical else 1 for column in cohort.adjusted_for]

@@ -1,6 +1,7 @@
 """A cohort made ready for one analysis: its sample and the matrix of each model."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -34,6 +35,10 @@ class Task:
 
 
 def sample_of(cohort: Cohort, population: str = "all") -> Sample:
+    return cohort.remember(("sample", population), lambda: _sample(cohort, population))
+
+
+def _sample(cohort: Cohort, population: str) -> Sample:
     observed, weight = ~np.isnan(cohort.outcome), cohort.weight / cohort.weight.mean()
     status = cohort.status
     return Sample(
@@ -45,13 +50,14 @@ def sample_of(cohort: Cohort, population: str = "all") -> Sample:
         weight=weight,
         cluster=number_by_appearance(cohort.cluster),
         population=population,
+        imputed=cohort.imputed_outcome,
         follow_up=None if status is None else FollowUp.of(cohort.outcome, status, weight, cohort.copies),
     )
 
 
 def check_arms(sample: Sample, advice: str) -> None:
     for arm, name in enumerate(ARMS):
-        clusters = np.count_nonzero(np.bincount(sample.cluster, sample.seen_in[:, arm]))
+        clusters = np.count_nonzero(sample.by_cluster(sample.seen_in)[:, arm])
         if clusters < 2:
             unit = "cluster" if sample.seen_in[:, arm].sum() > clusters else "row"
             raise DataError(
@@ -60,6 +66,11 @@ def check_arms(sample: Sample, advice: str) -> None:
             )
     if sample.follow_up is None and np.ptp(sample.outcome[sample.observed]) == 0:
         raise DataError(f"The outcome does not vary in the rows used.\n{advice}")
+
+
+def _design(cohort: Cohort, key: str, formula: str) -> tuple[Floats, set[str], list[str]]:
+    fitted, notes = ~np.isnan(cohort.outcome) | (key in ("treatment_model", "observation_model")), list[str]()
+    return *model_design(formula, cohort, key, key != "treatment_model", fitted, notes), notes
 
 
 def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
@@ -79,12 +90,12 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
                 features[with_treatment] = learner_features(cohort, key, with_treatment)
             designs[key], named = features[with_treatment], set() if model == ("mean",) else set(confounders)
         else:
-            fitted = sample.observed | (key in ("treatment_model", "observation_model"))
-            designs[key], named = model_design(model, cohort, key, with_treatment, fitted, notes)
+            designs[key], named, own = cohort.remember((key, model), partial(_design, cohort, key, model))
+            notes += own
         unused = {name: None for name in unused if not (adjusts and name in named)}
 
     compared = designs.get(_COMPARED_BY.get(analysis.estimator, ""))
-    if compared is not None and np.allclose(compared[0], compared[1]):
+    if compared is not None and np.abs(compared[0] - compared[1]).max() < 1e-8:
         raise PlanError(
             f"The {analysis.estimator} formula has no term for the treatment that the other terms do not determine, "
             f"so it could show no effect.\nPut {quote(treatment)} first in it."

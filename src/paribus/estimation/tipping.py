@@ -1,6 +1,7 @@
 """How far one arm's missing outcomes must lie from their imputed values to change the conclusion."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -42,38 +43,45 @@ def _search(
         return []
     tried = {0.0: start}
 
-    @functools.cache
-    def limit(more: float) -> float:
-        """The limit of the interval that is on the side of 0."""
-        if more:
+    def limit(side: int, more: float) -> float:
+        if more not in tried:
             imputation = imputed.imputation.model_copy(update={"shift": base.model_copy(update={name: own + more})})
             analysis = imputed.analysis.model_copy(update={"imputation": imputation})
             tried[more] = _difference(replace(imputed, analysis=analysis).weigh(workers)[0])
-        return (tried[more][1].lower if start[0] > 0 else tried[more][1].upper) or 0
+        return (tried[more][1].upper if side > 0 else tried[more][1].lower) or 0
 
-    spread = float(np.nanstd(cohort.outcome))
+    spread, unit, points = float(np.nanstd(cohort.outcome)), " in log odds" * cohort.binary, []
     farthest, slope = (_FARTHEST, share * spread**2) if cohort.binary else (_FARTHEST * spread, share)
-    near, far = 0.0, float(np.clip(-limit(0) / (slope if arm else -slope), -farthest, farthest))
-    while limit(far) * limit(0) > 0 and abs(far) < farthest:
-        near, far = far, float(np.clip(2 * far, -farthest, farthest))
-    point, unit = None, " in log odds" * cohort.binary
-    if limit(far) * limit(0) <= 0:
-        # False position, with a bisection at every third step, since a binary outcome moves in jumps.
-        for step in range(_MOST_REFINEMENTS):
-            point = min(near, far, key=lambda more: abs(limit(more)))
-            if abs(limit(point)) <= _CLOSE_ENOUGH * (start[1].se or 0):
-                break
-            middle = near + (far - near) * (0.5 if step % 3 == 2 else limit(near) / (limit(near) - limit(far)))
-            near, far = (middle, far) if limit(middle) * limit(0) > 0 else (near, middle)
-    change = "takes in 0" if limit(0) * start[0] > 0 else "leaves out 0"
-    if point is None:
-        notes.append(f"No shift of the {name} arm's imputed outcomes as far as {own + far:.3g}{unit} tips the result.")
-    else:
-        notes.append(
-            f"Tipping point: the interval of the difference {change} once the {name} arm's imputed outcomes are "
-            f"shifted past {own + point:.3g}{unit}."
-        )
+    includes_zero = limit(-1, 0) <= 0 <= limit(1, 0)
+    for side in (-1, 1) if includes_zero else (-1 if start[0] > 0 else 1,):
+        guess = -limit(side, 0) / (slope if arm else -slope)
+        point = _crossing(functools.partial(limit, side), guess, farthest, _CLOSE_ENOUGH * (start[1].se or 0))
+        points.append(point)
+        if point is None:
+            far = own + np.copysign(farthest, guess)
+            notes.append(f"No shift of the {name} arm's imputed outcomes as far as {far:.3g}{unit} tips the result.")
+        else:
+            change = f"lies {'below' if side > 0 else 'above'} 0" if includes_zero else "takes in 0"
+            notes.append(
+                f"Tipping point: the interval of the difference {change} once the {name} arm's imputed outcomes are "
+                f"shifted past {own + point:.3g}{unit}."
+            )
     return [
-        ShiftedEstimate(name, own + more, estimate, limits.lower, limits.upper, more == point)
+        ShiftedEstimate(name, own + more, estimate, limits.lower, limits.upper, more in points)
         for more, (estimate, limits) in sorted(tried.items(), key=lambda item: item[0])
     ]
+
+
+def _crossing(limit: Callable[[float], float], guess: float, farthest: float, tolerance: float) -> float | None:
+    """By false position, with a bisection at every third step, since a binary outcome moves in jumps."""
+    near, far = 0.0, float(np.clip(guess, -farthest, farthest))
+    while limit(far) * limit(0) > 0:
+        if abs(far) >= farthest:
+            return None
+        near, far = far, float(np.clip(2 * far, -farthest, farthest))
+    for step in range(_MOST_REFINEMENTS):
+        if min(abs(limit(near)), abs(limit(far))) <= tolerance:
+            break
+        middle = near + (far - near) * (0.5 if step % 3 == 2 else limit(near) / (limit(near) - limit(far)))
+        near, far = (middle, far) if limit(middle) * limit(0) > 0 else (near, middle)
+    return min(near, far, key=lambda more: abs(limit(more)))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, side_by_side
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.guard import expected_variances
 from paribus.estimators.sample import ArmMeans, Guard, Sample
@@ -23,7 +23,7 @@ class InverseProbabilities:
         observed = fits.chance_observed(len(sample.arm))
         belonging, _ = population_chance(sample, fits.score)
         chance = fits.chance_seen
-        numerator = np.column_stack([belonging, belonging])
+        numerator = side_by_side(belonging, belonging)
         if sample.population != "all":  # The population's own arm needs no weight for treatment.
             own = int(sample.population == "treated")
             chance[:, own], numerator[:, own] = observed[:, own], 1

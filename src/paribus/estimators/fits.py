@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
-from paribus.learners.newton import cholesky, gram, predict, regress, solve
+from paribus.core.arrays import Floats, Ints, side_by_side
+from paribus.learners.newton import cholesky, predict, regress, solve
 from paribus.survival.cause_specific import CauseSpecific
 
 _CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of separation.
@@ -15,7 +15,7 @@ _CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of 
 def single_shift(design: Floats) -> Floats | None:
     """What treatment adds to a row of the design, if that is the same for every row."""
     shifts = design[1] - design[0]
-    return shifts[0] if np.ptp(shifts, axis=0).max() < 1e-8 else None
+    return shifts[0] if np.abs(shifts - shifts[0]).max() < 1e-8 else None
 
 
 @dataclass(frozen=True)
@@ -31,10 +31,18 @@ class Regression:
 
     @classmethod
     def fit(cls, design: Floats, layer: Ints, outcome: Floats, weight: Floats, binary: bool) -> "Regression":
-        seen = design[layer, np.arange(len(layer))]
-        used = weight > 0
-        coefficients = regress(seen[used], outcome[used], weight[used], binary)
-        return cls(design, seen, outcome, weight, binary, coefficients)
+        seen = design[0] if len(design) == 1 else np.where(layer == 1, design[1].T, design[0].T).T
+        return cls(design, seen, outcome, weight, binary, regress(seen, outcome, weight, binary))
+
+    def predictions_without(self, rows: Ints) -> Floats:
+        """For these rows, from a fit that has not seen them."""
+        start = None if self.separated else self.coefficients
+        weight = self.weight.copy()
+        weight[rows] = 0
+        coefficients = regress(self.seen, self.outcome, weight, self.binary, start=start)
+        return predict(
+            self.design.transpose(2, 0, 1).take(rows, axis=2).transpose(1, 2, 0), coefficients, self.binary
+        ).T
 
     @cached_property
     def predictions(self) -> Floats:
@@ -44,7 +52,7 @@ class Regression:
     def fitted(self) -> Floats:
         return predict(self.seen, self.coefficients, self.binary)
 
-    @property
+    @cached_property
     def separated(self) -> int:
         """The rows that it predicts with certainty."""
         certain = np.minimum(self.fitted, 1 - self.fitted) < _CERTAIN
@@ -64,13 +72,12 @@ class Regression:
 
     def gradient(self, sensitivity: Floats) -> Floats:
         """From derivatives in each prediction (row, layer, parameter) to derivatives in the coefficients."""
-        by_layer = (sensitivity * self.slopes[:, :, None]).transpose(1, 0, 2)
-        gradient: Floats = np.sum(self.design.transpose(0, 2, 1) @ by_layer, axis=0)
-        return gradient
+        parts = zip(self.design, sensitivity.transpose(1, 2, 0), self.slopes.T, strict=True)
+        return np.asarray(np.sum([(in_layer * slope) @ layer for layer, in_layer, slope in parts], axis=0).T)
 
     def lever(self, gradient: Floats) -> Floats:
         """How parameters with this gradient move with the score equations."""
-        factor = cholesky(gram(self.seen, self.curvature))
+        factor = cholesky((self.seen.T * self.curvature) @ self.seen)
         return np.column_stack([solve(factor, column.copy()) for column in gradient.T])
 
     @property
@@ -79,7 +86,7 @@ class Regression:
 
     def response(self, lever: Floats) -> Floats:
         """How those parameters move with each row's outcome."""
-        response: Floats = self.weight[:, None] * (self.seen @ lever)
+        response: Floats = (self.weight * (lever.T @ self.seen.T)).T
         return response
 
     def influence(self, lever: Floats) -> Floats:
@@ -130,8 +137,8 @@ class NuisanceFits:
     @property
     def chance_seen(self) -> Floats:
         """Each row's chance of being in each arm and having its outcome observed."""
-        chance: Floats = np.column_stack([1 - self.score, self.score]) * self.chance_observed(len(self.score))
-        return chance
+        chance = side_by_side(1 - self.score, self.score)
+        return chance if self.observation is None else chance * self.chance_observed(len(self.score))
 
     def chance_observed(self, rows: int) -> Floats:
-        return np.ones((rows, 2)) if self.observation is None else np.maximum(self.observation.predictions, 1e-15)
+        return np.ones((2, rows)).T if self.observation is None else np.maximum(self.observation.predictions, 1e-15)

@@ -10,6 +10,11 @@ from paribus.core.arrays import Floats
 from paribus.estimators.sample import Sample
 
 
+def deviations(sample: Sample, centre: Floats) -> Floats:
+    """Each outcome less each arm's centre, which is one value or one for each row."""
+    return np.subtract(sample.outcome[:, None], centre, order="F")
+
+
 def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shares: Floats, reach: Floats) -> Floats:
     """For each arm, the variance of the sum of `shares` times the outcomes' deviations from `centre`.
 
@@ -28,7 +33,7 @@ def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shar
             shape * np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / np.sum(seen * shape, axis=0)
         )
     # The sampling weight of the rows that carry the variance: in a case-control sample, the cases'.
-    carried = shares * ((sample.outcome[:, None] - centre) ** 2 + 1e-200)
+    carried = shares * (deviations(sample, centre) ** 2 + 1e-200)
     typical_weight = sample.weight @ carried / carried.sum(axis=0)
     variances: Floats = sample.weight @ (reach * (noise + (predictions - centre) ** 2)) * typical_weight
     return variances

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, logit
+from paribus.core.arrays import Floats
+from paribus.core.links import logit
 from paribus.estimators.fits import NuisanceFits, Regression
 from paribus.estimators.sample import ArmMeans, Sample
 from paribus.estimators.weighting import Weights, weighted_means
@@ -21,8 +22,7 @@ def iptw(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
 
 def _outcomes_along(score: Floats, sample: Sample) -> Floats:
     """Each arm's trend in the score's logit: a rough idea of the outcomes of rows with large weights."""
-    line = np.column_stack([np.ones(len(score)), logit(np.clip(score, 1e-3, 1 - 1e-3))])
-    design = np.array([np.hstack([line, 0 * line]), np.hstack([0 * line, line])])
-    return Regression.fit(
-        design, sample.arm, sample.outcome, sample.weight * sample.observed, sample.binary
-    ).predictions
+    design, index = np.zeros((4, 2, len(score))), logit(np.clip(score, 1e-3, 1 - 1e-3))
+    design[0, 0], design[1, 0], design[2, 1], design[3, 1] = 1, index, 1, index
+    weight = sample.weight * sample.observed
+    return Regression.fit(design.transpose(1, 2, 0), sample.arm, sample.outcome, weight, sample.binary).predictions

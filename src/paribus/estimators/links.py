@@ -59,7 +59,7 @@ class LinkedRegression(Regression):
     def slopes(self) -> Floats:
         return np.asarray(self._by_arm[1])
 
-    @property
+    @cached_property
     def separated(self) -> int:
         share = (self._as_seen[0] - self.start) / self.span
         return int(np.sum((np.minimum(share, 1 - share) < _AT_AN_END) & (self.weight > 0)))

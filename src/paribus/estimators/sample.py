@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance, side_by_side, sum_by
 from paribus.core.clusters import design_effect
 from paribus.core.records import Measure
 from paribus.survival.follow_up import CAUSE, FollowUp
@@ -26,6 +26,7 @@ class Sample:
     cluster: Ints  # Numbered from 0.
     population: str
     follow_up: FollowUp | None = None
+    imputed: Bools | None = None  # The outcomes that were.
     matching_weight: Floats | None = None
 
     def measured(self, measure: Measure, outcome: Floats) -> "Sample":
@@ -45,7 +46,7 @@ class Sample:
     def known_outcome(self) -> Floats:
         """NaN where a gap or censoring hides it."""
         if self.follow_up is None or self.measure.time is None:
-            return np.where(self.observed, self.outcome, np.nan)
+            return np.where(self.observed if self.imputed is None else ~self.imputed, self.outcome, np.nan)
         return self.follow_up.known_outcome(self.measure)
 
     @cached_property
@@ -55,9 +56,9 @@ class Sample:
     @cached_property
     def seen_in(self) -> Floats:
         """1 for the arm in which the row's outcome was observed."""
-        return np.column_stack([~self.treated & self.observed, self.treated & self.observed]).astype(np.float64)
+        return side_by_side(~self.treated & self.observed, self.treated & self.observed)
 
-    @property
+    @cached_property
     def seen_share(self) -> Floats:
         """The weighted share of all rows whose outcome was observed in each arm."""
         return self.weight @ self.seen_in / float(self.weight.sum())
@@ -82,12 +83,22 @@ class Sample:
     @cached_property
     def independent_outcomes(self) -> float:
         """The observed outcomes, discounted towards their clusters as far as they or the treatment cluster."""
+        if not self.is_clustered:
+            return float(self.observed.sum())
         weight, cluster = self.weight[self.observed], self.cluster[self.observed]
         effect = max(
             design_effect(values[self.observed], weight, cluster)
             for values in (self.plain_outcome, self.arm.astype(np.float64))
         )
         return max(len(cluster) / effect, float(np.count_nonzero(np.bincount(cluster))))
+
+    @cached_property
+    def is_clustered(self) -> bool:
+        return bool(self.cluster.max() + 1 < len(self.cluster))
+
+    def by_cluster(self, values: Floats) -> Floats:
+        """The columns' sums within each cluster."""
+        return sum_by(self.cluster, values) if self.is_clustered else values
 
     def own(self, by_arm: Floats) -> Floats:
         """From a column for each arm, each row's value in its own."""
@@ -104,6 +115,7 @@ class Sample:
             weight=self.weight[rows],
             cluster=number_by_appearance(self.cluster[rows]),
             follow_up=None if self.follow_up is None else self.follow_up.take(rows),
+            imputed=None if self.imputed is None else self.imputed[rows],
             matching_weight=None if self.matching_weight is None else self.matching_weight[rows],
         )
 

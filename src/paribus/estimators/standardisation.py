@@ -15,7 +15,7 @@ def standardise(sample: Sample, predictions: Floats) -> tuple[Floats, Floats]:
 
 def in_predictions(sample: Sample) -> Floats:
     """The derivative of each arm's mean in each row's prediction for each arm."""
-    return sample.population_share[:, None, None] * np.eye(2)
+    return np.multiply.outer(np.eye(2), sample.population_share).transpose(2, 0, 1)
 
 
 def same_effect_notes(sample: Sample, design: Floats, same: str) -> list[str]:

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, expit, logit
+from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
+from paribus.core.links import expit, logit
 from paribus.core.wording import counted
 from paribus.estimators.efficient import InverseProbabilities, efficient_means
 from paribus.estimators.fits import NuisanceFits
@@ -18,15 +19,15 @@ _MARGIN = 0.0005  # Initial predictions are held this far inside the outcome's r
 def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     """Nudge each arm's predictions until their weighted residuals cancel, then average them."""
     inverse = InverseProbabilities.of(sample, fits, analysis.bound or 0)
-    seen = sample.outcome[sample.observed]
+    seen = sample.outcome.compress(sample.observed)
     low, span = (0.0, 1.0) if sample.binary else (seen.min(), np.ptp(seen) or 1.0)
     outcome, initial = (sample.outcome - low) / span, (fits.outcome.predictions - low) / span
     held = np.clip(initial, _MARGIN, 1 - _MARGIN)
 
     targeted = np.empty_like(held)
     for arm in (0, 1):
-        rows = sample.seen_in[:, arm] > 0
-        clever, flat = inverse.values[:, arm], np.ones(len(rows))
+        rows = np.flatnonzero(sample.seen_in[:, arm])
+        clever, flat = inverse.values[:, arm], np.ones(len(outcome))
         weight, covariate = (flat, clever) if analysis.targeting == "covariate" else (clever, flat)
         offset = logit(held[:, arm])
         if np.ptp(outcome[rows]) == 0 and outcome[rows][0] in (0, 1):  # The fluctuation's limit is that value.

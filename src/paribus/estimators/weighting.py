@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.estimators.fits import NuisanceFits
-from paribus.estimators.guard import expected_variances
+from paribus.estimators.guard import deviations, expected_variances
 from paribus.estimators.sample import ArmMeans, Guard, Sample
 
 
@@ -20,7 +20,7 @@ def population_chance(sample: Sample, score: Floats) -> tuple[Floats, float]:
 def _stabilised(sample: Sample, fits: NuisanceFits) -> Floats:
     """The weight that each row would have in each arm."""
     arm_share = sample.weight @ sample.seen_in / sample.population_weight
-    weights: Floats = np.outer(population_chance(sample, fits.score)[0], arm_share) / fits.chance_seen
+    weights: Floats = np.outer(arm_share, population_chance(sample, fits.score)[0]).T / fits.chance_seen
     return weights
 
 
@@ -52,7 +52,7 @@ class Weights:
         chance, weight = self.fits.chance_seen, np.minimum(_stabilised(sample, self.fits), self.cap)
         reach = chance * (weight / (sample.weight @ (chance * weight))) ** 2
         expected = expected_variances(sample, predictions, centre, shares, reach)
-        return Guard(influence, shares * (sample.outcome[:, None] - centre), np.diag(expected))
+        return Guard(influence, shares * deviations(sample, centre), np.diag(expected))
 
     @cached_property
     def shares(self) -> Floats:
@@ -76,7 +76,7 @@ class Weights:
             influence += fits.treatment.influence((response * in_score[:, None])[:, None, :])
             weighted = sample.weight[:, None] * sample.seen_in
             in_log_share = weighted / weighted.sum(axis=0) - sample.population_share[:, None]
-            influence += in_log_share @ (sample.seen_in.T @ response)
+            influence += (response.T @ sample.seen_in @ in_log_share.T).T
         if fits.observation is not None:
             in_chance = -sample.seen_in / fits.chance_observed(len(response))
             influence += fits.observation.influence(in_chance[:, :, None] * response[:, None, :])
@@ -86,5 +86,5 @@ class Weights:
 def weighted_means(sample: Sample, weights: Weights) -> ArmMeans:
     """Each arm's weighted mean outcome, with weights that sum to 1 (Hájek 1971)."""
     means = sample.outcome @ weights.shares
-    deviations = weights.shares * (sample.outcome[:, None] - means)
-    return ArmMeans(means, deviations + weights.influence(deviations), weights.values, weights.shares, weights.bounded)
+    errors = weights.shares * deviations(sample, means)
+    return ArmMeans(means, errors + weights.influence(errors), weights.values, weights.shares, weights.bounded)

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, expit
+from paribus.core.arrays import Floats
 from paribus.core.errors import PlanError
+from paribus.core.links import expit
 from paribus.core.parallel import Workers
 from paribus.core.records import Measure
 from paribus.core.streams import Stream
@@ -86,7 +87,8 @@ def _completed(cohort: Cohort, stream: Stream, notes: list[str]) -> Cohort:
     if not gaps:
         return replace(cohort, redundant=without_redundancy(cohort, []).redundant)
     notes.append(f"The cohort's gaps in {describe(gaps)} were imputed once, before the generators were fitted.")
-    return Completion.of(cohort, with_defaults(Imputation(), gaps, False), []).draw(stream)[0]
+    completed, _ = Completion.of(cohort, with_defaults(Imputation(), gaps, False), []).draw(stream)
+    return replace(completed, imputed_outcome=None)
 
 
 def _score(plasmode: Plasmode, fitting: Fitting) -> Floats:

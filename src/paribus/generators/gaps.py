@@ -7,15 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, expit
+from paribus.core.arrays import Bools, Floats
 from paribus.core.errors import PlanError
+from paribus.core.links import expit
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, quote, suggestion
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.generators.calibration import solve_rising
 from paribus.generators.predictions import INTERCEPT
-from paribus.missing.imputers.logistic import logistic_likelihood
+from paribus.learners.newton import logistic_likelihood
 from paribus.missing.imputers.posterior import posterior_mode
 from paribus.missing.terms import PRECISION
 from paribus.spec.plasmode import Coefficients
@@ -91,7 +92,7 @@ def like_the_cohorts(cohort: Cohort, unknown: list[str]) -> list[Mechanism]:
         is_binary = np.isin(values, (0, 1)).all(axis=1)
         scale = np.where(is_binary, 1, 2 * values.std(axis=1))
         design = np.column_stack([np.ones(len(cohort.rows)), (values.T - values.mean(axis=1)) / scale])
-        likelihood = logistic_likelihood(np.ascontiguousarray(design), gaps[name].astype(np.float64))
+        likelihood = logistic_likelihood(design, gaps[name].astype(np.float64), np.ones(len(design)))
         precision = np.append(1e-4, np.full(len(parts), PRECISION))
         slopes = posterior_mode(likelihood, np.zeros(len(precision)), precision)[0][1:] / scale
         mechanisms.append(

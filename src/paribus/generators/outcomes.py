@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints, expit, logit
+from paribus.core.arrays import Floats, Ints
+from paribus.core.links import expit, logit
 from paribus.core.records import Measure
 from paribus.core.streams import Stream
 from paribus.generators.predictions import Fitting

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, logit
+from paribus.core.arrays import Floats
+from paribus.core.links import logit
 from paribus.core.records import Measure
 
 

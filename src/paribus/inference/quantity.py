@@ -66,6 +66,7 @@ class Quantity:
         numbers = {key: number if number is None or math.isfinite(number) else None for key, number in found.items()}
         name = self.contrast.name
         if numbers != found or (numbers["se"] is None and numbers["lower"] is not None and self.contrast.logarithmic):
-            notes.append(f"The {name.replace('_', ' ')} is too unstable for a finite standard error or limit.")
+            subject = name.replace("_", " ") + " arm" * (self.contrast.arm is not None)
+            notes.append(f"The {subject} is too unstable for a finite standard error or limit.")
         estimate = None if self.value is None else self.contrast.report(self.value)
         return Estimate(self.measure.name, self.measure.time, name, estimate, **numbers, n=rows)

@@ -11,7 +11,7 @@ from paribus.core.arrays import Bools, Floats
 from paribus.core.clusters import effective_size
 from paribus.core.records import Measure
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
-from paribus.inference.analytic import Variance, variance_by
+from paribus.inference.analytic import Spread, Variance
 from paribus.inference.contrasts import DIFFERENCE, HAZARD_RATIO, ODDS_RATIO, RATIO, Contrast, contrasts_for
 from paribus.inference.quantity import Quantity, Uniform
 from paribus.spec.analysis import Analysis
@@ -67,14 +67,13 @@ class Summary:
                 else replace(found, draws=self._draws(contrast, found.value, self.resamples))
             )
 
-        rule = "small_sample" if analysis.is_resampled else analysis.interval
         gradient = contrast.gradient_at(self.means.values)
-        variance = variance_by(rule, self.means, self.sample, gradient, SUPPORT[analysis.estimator].doubly_robust)
+        variance = self._spread.of(gradient)
         # An arm without variation shows no variance of its own; its exact limit stands in.
         deviate = ndtri((1 + analysis.level) / 2)
         unseen = sum((gradient[arm] * one.room(analysis.level) / deviate) ** 2 for arm, one in self._uniform.items())
         of_splits = np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
-        bounded = measure.ends is not None and contrast.arm is not None and rule != "influence"
+        bounded = measure.ends is not None and contrast.arm is not None and analysis.interval != "influence"
         span = max(measure.ends or ()) if bounded else None
         return replace(
             found, variance=Variance(variance.value + float(unseen + of_splits), variance.freedom), span=span
@@ -85,6 +84,11 @@ class Summary:
         with np.errstate(all="ignore"):
             draws = contrast.of(resamples)
             return np.sort(draws if self.centre is None else value - (draws - contrast.of(self.centre)))
+
+    @cached_property
+    def _spread(self) -> Spread:
+        rule = "small_sample" if self.analysis.is_resampled else self.analysis.interval
+        return Spread(rule, self.means, self.sample, SUPPORT[self.analysis.estimator].doubly_robust)
 
     @cached_property
     def _known(self) -> list[Bools]:
@@ -98,7 +102,7 @@ class Summary:
             return {}
         for arm, rows in enumerate(self._known):
             for end, other_end in (ends, ends[::-1]):
-                if (sample.known_outcome[rows] == end).all():
+                if rows.any() and not np.any(rows & (sample.known_outcome != end)):
                     by_cluster = np.bincount(sample.cluster, self.means.row_weight * rows).astype(np.float64)
                     size = float(effective_size(by_cluster)) if by_cluster.any() else 1
                     if sample.follow_up is not None and sample.measure.time is not None:
@@ -137,7 +141,9 @@ class Summary:
         if measure.ends is None:
             return notes
         for arm, name in enumerate(ARMS):
-            outcomes = self.sample.known_outcome[self._known[arm]]
+            known, events = (
+                np.count_nonzero(self._known[arm] & rows) for rows in (True, self.sample.known_outcome == 1)
+            )
             if arm in self._uniform and measure.name == "risk":
                 found, lost = ("only events", "odds ratios") if self._uniform[arm].end else ("no events", "ratios")
                 notes.append(
@@ -150,9 +156,9 @@ class Summary:
                     f"The {name} {measure.noun} falls outside 0 to {max(measure.ends):g}, so it cannot be right and "
                     f"ratios may be undefined. {remedy}."
                 )
-            elif measure.name == "risk" and 0 < min(outcomes.sum(), len(outcomes) - outcomes.sum()) < _FEW_EVENTS:
+            elif measure.name == "risk" and 0 < min(events, known - events) < _FEW_EVENTS:
                 notes.append(
-                    f"In the {name} arm {outcomes.sum():.0f} of {len(outcomes):,} known outcomes are events. With so "
+                    f"In the {name} arm {events:,} of {known:,} known outcomes are events. With so "
                     "few of one kind, intervals are rough."
                 )
         return notes

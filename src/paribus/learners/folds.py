@@ -1,10 +1,11 @@
 """Stratified folds that keep clusters whole."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Ints
+from paribus.core.arrays import Bools, Ints, stable_order
 from paribus.core.streams import Stream
 
 
@@ -13,7 +14,7 @@ class Folds:
     count: int
     turn: Ints  # For each row, the place of its cluster in the deal.
 
-    @property
+    @cached_property
     def of_row(self) -> Ints:
         return self.turn % self.count
 
@@ -28,5 +29,5 @@ def deal(count: int, cluster: Ints, traits: list[Bools], stream: Stream) -> Fold
     stratum = np.zeros(clusters, np.int64)
     for trait in traits:
         stratum = 2 * stratum + ((np.bincount(cluster, trait) > 0) ^ (stratum % 2 == 1))
-    order = np.lexsort([stream.generator().permutation(clusters), stratum])
-    return Folds(min(count, clusters), np.argsort(order)[cluster])
+    order = stable_order(stratum * clusters + stream.generator().permutation(clusters))
+    return Folds(min(count, clusters), stable_order(order)[cluster])

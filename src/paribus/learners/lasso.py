@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints, logit
+from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
+from paribus.core.links import logit
 from paribus.core.streams import Stream
 from paribus.learners.newton import gram, predict
 from paribus.learners.problem import Problem, Totals, Training

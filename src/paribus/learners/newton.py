@@ -1,16 +1,23 @@
 """Weighted linear and logistic regression by Newton's method: the kernels that all GLMs here share."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, expit
+from paribus.core.arrays import Bools, Floats
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
+from paribus.core.links import expit
+from paribus.learners.logistic import deviance_of, fit_of_few_terms, fit_of_rows
+
+# From parameters to the log likelihood, the score and the information. The first and last are computed if called.
+Likelihood = Callable[[Floats], tuple[Callable[[], float], Floats, Callable[[], Floats]]]
 
 _ROWS_IN_CACHE = 256
 _ALIASED = 1e-11  # A column is aliased when the earlier ones leave less than this share of it.
-_MOST_STEPS = 200
+_FEW_TERMS = 12
+_MOST_STEPS = 1_000
 
 
 @kernel
@@ -89,23 +96,49 @@ def logistic_fit_at(
     design: Floats, outcome: Floats, weight: Floats, coefficients: Floats
 ) -> tuple[float, Floats, Floats]:
     """The deviance, the score, and each row's weight in the information matrix."""
-    rows, terms = design.shape
-    deviance = 0.0
-    score = np.zeros(terms)
-    curvature = np.empty(rows)
-    for row in range(rows):
-        log_odds = 0.0
-        for term in range(terms):
-            log_odds += design[row, term] * coefficients[term]
-        odds_against = math.exp(-abs(log_odds))
-        likelier = 1 / (1 + odds_against)
-        probability = likelier if log_odds > 0 else likelier * odds_against
-        deviance += 2 * weight[row] * (max(log_odds, 0.0) - outcome[row] * log_odds - math.log(likelier))
-        curvature[row] = weight[row] * likelier * likelier * odds_against
-        residual = weight[row] * (outcome[row] - probability)
-        for term in range(terms):
-            score[term] += residual * design[row, term]
-    return deviance, score, curvature
+    log_odds, residual, curvature = np.dot(design, coefficients), np.empty(len(design)), np.empty(len(design))
+    fit_of_rows(log_odds, outcome, weight, residual, curvature)
+    return deviance_of(log_odds, outcome, weight), np.dot(residual, design), curvature
+
+
+def logistic_likelihood(design: Floats, outcome: Floats, weight: Floats) -> Likelihood:
+    few = design.shape[1] <= _FEW_TERMS
+    design = np.asfortranarray(design) if few else np.ascontiguousarray(design)
+
+    def likelihood(coefficients: Floats) -> tuple[Callable[[], float], Floats, Callable[[], Floats]]:
+        if few:
+            score, information = fit_of_few_terms(design.T, outcome, weight, coefficients)
+            return lambda: -deviance_of(design @ coefficients, outcome, weight) / 2, score, lambda: information
+        log_odds, (residual, curvature) = design @ coefficients, np.empty((2, len(design)))
+        fit_of_rows(log_odds, outcome, weight, residual, curvature)
+        return lambda: -deviance_of(log_odds, outcome, weight) / 2, residual @ design, lambda: gram(design, curvature)
+
+    return likelihood
+
+
+def climb(likelihood: Likelihood, start: Floats, precision: Floats, enough: float) -> tuple[Floats, Floats]:
+    """The mode under a normal prior, and the Cholesky factor of the information near it.
+
+    It stops when the next step would gain no more than `enough`, in deviance. A step is halved if it has gone well
+    past the top on its line, and downhill.
+    """
+    best = trial = start
+    step, gain, prior = 0 * start, 0.0, np.diag(precision)
+    height: Callable[[], float] = lambda: -np.inf  # noqa: E731
+    for _ in range(_MOST_STEPS):
+        value, score, information = likelihood(trial)
+        score = score - precision * trial
+        if step @ score >= -0.01 * gain or value() - precision @ trial**2 / 2 >= height() - precision @ best**2 / 2:
+            factor = cholesky(information() + prior)
+            best, height, step = trial, value, solve(factor, score)
+            gain, last_gain = float(step @ score), gain
+            # Where gains are shrinking quadratically, the next can be foreseen and need not be computed.
+            if gain <= enough or gain**3 <= 1e-6 * enough * last_gain**2:
+                return best + step, factor
+        else:
+            step = step / 2
+        trial = best + step
+    raise FitError("the logistic regression did not converge")
 
 
 def logistic_step(
@@ -121,22 +154,14 @@ def logistic_step(
     raise FitError("the logistic regression did not converge")
 
 
-def regress(design: Floats, outcome: Floats, weight: Floats, binary: bool, tolerance: float = 1e-11) -> Floats:
+def regress(
+    design: Floats, outcome: Floats, weight: Floats, binary: bool, tolerance: float = 1e-11, start: Floats | None = None
+) -> Floats:
     """Unpenalised coefficients. Under separation the fit stops once the deviance no longer falls."""
     if not binary:
-        return solve(cholesky(gram(design, weight)), (weight * outcome) @ design)
-    coefficients = no_penalty = np.zeros(design.shape[1])
-    deviance, score, curvature = logistic_fit_at(design, outcome, weight, coefficients)
-    enough = tolerance * deviance
-    for _ in range(_MOST_STEPS):
-        step = solve(cholesky(gram(design, curvature)), score)
-        before = deviance
-        coefficients, deviance, score, curvature = logistic_step(
-            design, outcome, weight, coefficients, step, no_penalty, deviance
-        )
-        if before - deviance <= enough:
-            return coefficients
-    raise FitError("the logistic regression did not converge")
+        return solve(cholesky(gram(np.ascontiguousarray(design), weight)), (weight * outcome) @ design)
+    flat, enough = np.zeros(design.shape[1]), tolerance * math.log(4) * float(weight.sum())
+    return climb(logistic_likelihood(design, outcome, weight), flat if start is None else start, flat, enough)[0]
 
 
 def predict(design: Floats, coefficients: Floats, binary: bool) -> Floats:

@@ -7,6 +7,7 @@ import numpy as np
 from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
 from paribus.core.wording import quote
+from paribus.missing.compatible import CANDIDATES, Consequence, choose, consequences_if_curved
 from paribus.missing.imputers.cart import cart
 from paribus.missing.imputers.equation import Equation, Imputer
 from paribus.missing.imputers.forest import forest
@@ -15,7 +16,7 @@ from paribus.missing.imputers.logistic import logistic
 from paribus.missing.imputers.multinomial import multinomial
 from paribus.missing.imputers.ordinal import ordinal
 from paribus.missing.imputers.pmm import pmm
-from paribus.missing.terms import Predictors, Terms, assemble
+from paribus.missing.terms import Predictors, Terms
 from paribus.missing.variables import Variable
 from paribus.spec.imputation import Imputation
 
@@ -31,6 +32,14 @@ class Link:
     imputer: Imputer
     first_terms: Terms
     terms: Terms
+    consequences: list[Consequence]  # If there are any, `terms` leaves them out and gives only candidates.
+
+
+@dataclass(frozen=True)
+class _State:
+    columns: Floats
+    drawn: dict[int, Floats]
+    modes: dict[int, Floats | None]
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Chain:
     predictors: Predictors
     links: list[Link]
     iterations: int
+    needs_a_start: bool
 
     @classmethod
     def of(cls, variables: list[Variable], imputation: Imputation) -> "Chain":
@@ -50,11 +60,12 @@ class Chain:
         links = []
         for turn, place in enumerate(incomplete):
             variable, first_terms = variables[place], predictors.main_effects(ready + incomplete[:turn])
-            links.append(
-                Link(place, variable, _imputer(variable, imputation), first_terms, predictors.for_target(place))
-            )
-        # With one incomplete variable, nothing changes from one pass to the next.
-        return cls(predictors, links, (imputation.iterations or 1) if len(links) > 1 else 1)
+            consequences = consequences_if_curved(predictors, place)
+            terms = predictors.for_target(place, [one.place for one in consequences])
+            links.append(Link(place, variable, _imputer(variable, imputation), first_terms, terms, consequences))
+        # With one plain link, nothing changes from one pass to the next.
+        needs_a_start = len(links) > 1 or any(link.consequences for link in links)
+        return cls(predictors, links, (imputation.iterations or 1) if needs_a_start else 1, needs_a_start)
 
     def run(self, random: np.random.Generator) -> tuple[list[Floats], Floats]:
         """Each link's imputed values, and their mean and SD by pass and link.
@@ -62,34 +73,42 @@ class Chain:
         The chain starts from a draw of each variable given those before it. From random values, near copies of
         one another would hold each other where they began.
         """
-        columns, traces = self.predictors.observed.copy(), np.empty((self.iterations, len(self.links), 2))
-        modes: dict[int, Floats | None] = {}
-        if len(self.links) > 1:
-            for link in self.links:
-                self._draw(link, link.first_terms, columns, {}, random)
+        state = _State(self.predictors.observed.copy(), {}, {})
+        traces = np.empty((self.iterations, len(self.links), 2))
+        for link in self.links if self.needs_a_start else []:
+            self._keep(link, self._draw(link, link.first_terms, 1, state, random)[0], state)
+        state.modes.clear()
         for iteration in range(self.iterations):
-            imputed = [self._draw(link, link.terms, columns, modes, random) for link in self.links]
-            for turn, values in enumerate(imputed):
+            for turn, link in enumerate(self.links):
+                values = link.variable.values(self._redraw(link, state, random))
                 deviations = values - (mean := values.sum() / len(values))
                 traces[iteration, turn] = mean, np.sqrt(deviations @ deviations / len(values))
-        return imputed, traces
+        return [link.variable.values(state.drawn[link.place]) for link in self.links], traces
 
-    def _draw(
-        self, link: Link, terms: Terms, columns: Floats, modes: dict[int, Floats | None], random: np.random.Generator
-    ) -> Floats:
+    def _redraw(self, link: Link, state: _State, random: np.random.Generator) -> Floats:
+        if not link.consequences:
+            return self._keep(link, self._draw(link, link.terms, 1, state, random)[0], state)
+        candidates = np.vstack([state.drawn[link.place], self._draw(link, link.terms, CANDIDATES, state, random)])
+        chosen = choose(candidates, link.place, link.consequences, self.predictors, state.columns, random)
+        return self._keep(link, chosen, state)
+
+    def _draw(self, link: Link, terms: Terms, times: int, state: _State, random: np.random.Generator) -> Floats:
+        """A row of draws for each of `times`, all from one draw of the parameters."""
         variable = link.variable
-        seen, wanted = (np.empty((len(rows), len(terms.parts))) for rows in (variable.seen, variable.gaps))
-        assemble(columns, variable.seen, terms.parts, seen)
-        assemble(columns, variable.gaps, terms.parts, wanted)
-        levels, mode = len(variable.levels), modes.get(link.place)
+        seen, wanted = terms.of(state.columns, variable.seen), terms.of(state.columns, np.tile(variable.gaps, times))
+        levels, mode = len(variable.levels), state.modes.get(link.place)
         equation = Equation(seen, wanted, variable.target, levels, variable.ordered, terms.precision, mode)
         try:
             drawn = link.imputer(equation, random)
         except FitError as error:
             raise FitError(f"{quote(variable.column.name)} could not be imputed: {error}") from None
-        modes[link.place] = equation.mode
-        columns[variable.gaps, self.predictors.spans[link.place]] = self.predictors.encodings[link.place].columns(drawn)
-        return variable.values(drawn)
+        state.modes[link.place] = equation.mode
+        return drawn.reshape(times, -1)
+
+    def _keep(self, link: Link, drawn: Floats, state: _State) -> Floats:
+        encoded = self.predictors.encodings[link.place].columns(drawn)
+        state.columns[link.variable.gaps, self.predictors.spans[link.place]], state.drawn[link.place] = encoded, drawn
+        return drawn
 
 
 def _imputer(variable: Variable, imputation: Imputation) -> Imputer:

@@ -30,7 +30,7 @@ class Completion:
         _refuse_what_cannot_be_imputed(cohort, imputation)
         cohort = without_redundancy(cohort, notes).in_canonical_order(with_auxiliary=True)
         chain = Chain.of(variables_of(cohort, imputation.method or ""), imputation)
-        if cut_short := chain.predictors.cut_short:
+        if cut_short := dict.fromkeys(chain.predictors.cut_short):
             notes.append(
                 f"There is no room for every interaction in the models that impute {listing(map(quote, cut_short))}. "
                 "They keep the lowest orders, among the confounders most related to the treatment and the outcome."
@@ -64,6 +64,7 @@ class Completion:
             treated=cohort.treated if treated is None else treated,
             confounders=tuple(map(complete, cohort.confounders)),
             auxiliary=tuple(map(complete, cohort.auxiliary)),
+            imputed_outcome=np.isnan(cohort.outcome) if cohort.question.outcome_name in filled else None,
         ), traces
 
 

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from paribus.core.arrays import Bools, expit, logit
+from paribus.core.links import expit, logit
 from paribus.core.streams import Stream
 from paribus.data.cohort import Cohort
 from paribus.spec.imputation import Shift
 
 
-def shifted(cohort: Cohort, imputed: Bools, shift: Shift | None, stream: Stream) -> Cohort:
+def shifted(cohort: Cohort, shift: Shift | None, stream: Stream) -> Cohort:
     """A binary outcome is flipped at random, just often enough to move its arm's imputed log odds by the shift."""
-    if shift is None:
+    if shift is None or (imputed := cohort.imputed_outcome) is None:
         return cohort
     outcome, uniform = cohort.outcome.copy(), stream.generator().random(len(imputed))
     for arm, amount in enumerate((shift.control, shift.treated)):
@@ -23,4 +23,4 @@ def shifted(cohort: Cohort, imputed: Bools, shift: Shift | None, stream: Stream)
             moved = expit(logit(risk) + amount)
             chance = (moved - risk) / (1 - risk) if amount > 0 else 1 - moved / risk
             outcome[rows & (uniform < chance)] = amount > 0
-    return replace(cohort, outcome=outcome)
+    return replace(cohort, outcome=outcome, imputed_outcome=None)  # Shifted outcomes are taken as known.

@@ -25,7 +25,7 @@ _IMPUTERS = {
     "cart": "regression trees",
     "forest": "random forests",
 }
-_INTERACTIONS = {1: "no", 2: "two-way", 3: "up to three-way", 4: "up to four-way"}
+_INTERACTIONS = {1: "no", 2: "curves and two-way", 3: "curves and up to three-way", 4: "curves and up to four-way"}
 _NINE: dict[str, dict[str, Any] | None] = {
     "complete_case": None,
     "weight_outcome": None,

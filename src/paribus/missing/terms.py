@@ -1,7 +1,7 @@
-"""The predictors of each imputation model: the other variables' columns, and products of them."""
+"""The predictors of each imputation model: the other variables' columns, and products and powers of them."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -68,6 +68,12 @@ class Terms:
     parts: Ints  # For each term, the columns to multiply. Column 0, which is 1, fills spare places.
     precision: Floats
 
+    def of(self, columns: Floats, rows: Ints) -> Floats:
+        """The design of these rows, from the current values of the terms' parts."""
+        design = np.empty((len(rows), len(self.parts)))
+        _assemble(columns, rows, self.parts, design)
+        return design
+
 
 class Predictors:
     def __init__(self, variables: list[Variable], for_trees: bool, interactions: int) -> None:
@@ -88,9 +94,12 @@ class Predictors:
         columns = [0, *(column for place in among for column in self._columns(place))]
         return Terms(np.array(columns)[:, None], np.append(1e-4, np.full(len(columns) - 1, PRECISION)))
 
-    def for_target(self, place: int) -> Terms:
-        variable = self.variables[place]
-        main = self.main_effects([other for other in range(len(self.variables)) if other != place])
+    def has_powers(self, place: int) -> bool:
+        return (self.spans[place].start,) * 2 in self._products
+
+    def for_target(self, place: int, without: Sequence[int] = ()) -> Terms:
+        variable, without = self.variables[place], [place, *without]
+        main = self.main_effects([other for other in range(len(self.variables)) if other not in without])
         if self.for_trees:
             return main
         terms, rows = len(main.precision), len(variable.seen)
@@ -101,7 +110,7 @@ class Predictors:
                 f"The model to impute {quote(variable.column.name)} is too large: {found}.\n"
                 'Use fewer variables, group their levels, or set the imputation\'s method to "cart".'
             )
-        own = set(self._columns(place))
+        own = {column for other in without for column in self._columns(other)}
         products = [parts for parts in self._products if own.isdisjoint(parts)]
         most_terms = min(_MOST_PARAMETERS // equations, _MOST_CELLS // len(self.observed), rows // _ROWS_PER_PRODUCT)
         room = max(0, min(_MOST_PRODUCTS, most_terms - terms))
@@ -117,15 +126,23 @@ class Predictors:
         return range(self.spans[place].start, self.spans[place].stop)
 
     def _all_products(self, highest: int) -> Iterator[tuple[int, ...]]:
-        """Those that matter most to the effect come first. Auxiliary variables are in none."""
+        """Those that matter most to the effect come first. A measurement's powers count among them."""
         if highest == 1:
             return
         role = [variable.role for variable in self.variables]
         core = [place for place in range(len(role)) if role[place] in ("treatment", "outcome", "weight")]
         confounders = sorted((place for place in range(len(role)) if role[place] == "confounder"), key=self._remoteness)
+        measurements = [
+            place
+            for place in confounders
+            if not self.variables[place].column.categorical and len(self.variables[place].column.counts[0]) > 3
+        ]
         groups = itertools.chain(
             (pair for pair in itertools.combinations(core, 2) if role[pair[0]] != role[pair[1]]),
+            ((0, place) for place in range(len(role)) if role[0] == "treatment" and role[place] == "auxiliary"),
+            ((place,) * 2 for place in measurements),
             itertools.product(confounders, core),
+            ((place,) * 3 for place in measurements),
             (
                 (last, *earlier)
                 for order in range(2, highest + 1)
@@ -147,8 +164,7 @@ class Predictors:
 
 
 @kernel
-def assemble(columns: Floats, rows: Ints, parts: Ints, design: Floats) -> None:
-    """Fill in the terms of these rows, from the current values of their parts."""
+def _assemble(columns: Floats, rows: Ints, parts: Ints, design: Floats) -> None:
     terms, order = parts.shape
     for place in range(len(rows)):
         values = columns[rows[place]]

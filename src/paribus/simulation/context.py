@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from paribus.core.arrays import Floats, logit
+from paribus.core.arrays import Floats
 from paribus.core.errors import ParibusError
+from paribus.core.links import logit
 from paribus.core.parallel import Workers
 from paribus.core.records import Measure
 from paribus.core.streams import Stream
@@ -31,6 +32,7 @@ Records = list[dict[str, Any]]
 
 _MOST_DESCRIBED, _MOST_ROWS_DESCRIBED = 200, 1_000_000  # The replicates that describe the data.
 _MOST_LEVELS_SHOWN = 10
+_ROUNDING = 1e-9
 
 
 def truths(world: World, job: Job) -> Records:
@@ -50,7 +52,7 @@ def truths(world: World, job: Job) -> Records:
                 with np.errstate(all="ignore"):
                     value = float(contrast.of(np.append(row, np.nan)))
                 # An effect that was solved to be 0 must be exactly that, for its relative bias to be undefined.
-                rounding = 1e-9 * (1 if contrast.logarithmic else np.abs(row[:2]).max())
+                rounding = _ROUNDING * (1 if contrast.logarithmic else np.abs(row[:2]).max())
                 truth = contrast.report(value * (abs(value) > rounding)) if np.isfinite(value) else None
                 key = {"framework": framework, "analysis": name, "measure": measure.name, "time": measure.time}
                 records.append(key | {"contrast": contrast.name, "truth": truth})
@@ -66,7 +68,9 @@ def bias_terms(world: World, analyses: Mapping[str, Analysis], stream: Stream, n
         except ParibusError as error:
             notes.append(f"{quote(name)} has no bias term: {str(error).splitlines()[0]}")
             continue
-        terms = DIFFERENCE.of(found) - DIFFERENCE.of(true_parameters(world, "sample", analysis))
+        truth = true_parameters(world, "sample", analysis)
+        terms = DIFFERENCE.of(found) - DIFFERENCE.of(truth)
+        terms[np.abs(terms) < _ROUNDING * np.abs(truth[:, :2]).max(axis=1)] = 0
         for measure, term in zip(tabulated(world.cohort), terms.tolist(), strict=True):
             records.append({"analysis": name, "measure": measure.name, "time": measure.time, "bias_term": term})
     return records

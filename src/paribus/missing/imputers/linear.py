@@ -9,17 +9,16 @@ from paribus.missing.imputers.posterior import normal_noise
 
 
 def linear(equation: Equation, random: np.random.Generator) -> Floats:
-    _, predicted, spread = predicted_means(equation, random)
-    return predicted + spread * random.standard_normal(len(predicted))
+    _, drawn, spread = draw_regression(equation, random)
+    return equation.wanted @ drawn + spread * random.standard_normal(len(equation.wanted))
 
 
-def predicted_means(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats, float]:
-    """The fitted means of the observed rows; then, from drawn parameters, those of the gaps and the residual SD."""
+def draw_regression(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats, float]:
+    """The fitted coefficients; then drawn coefficients and a drawn residual SD."""
     design, precision, centre = equation.seen, equation.precision, equation.target.mean()
-    target = equation.target - centre
     factor = cholesky(gram(design, np.ones(len(design))) + np.diag(precision))
-    coefficients = solve(factor, target @ design)
-    fitted = design @ coefficients
+    fitted = solve(factor, (equation.target - centre) @ design)
+    fitted[0] += centre
     freedom = len(design) - len(precision) + precision @ inverse_diagonal(factor)
-    spread = float(np.linalg.norm(target - fitted) / np.sqrt(random.chisquare(freedom)))
-    return centre + fitted, centre + equation.wanted @ (coefficients + spread * normal_noise(factor, random)), spread
+    spread = float(np.linalg.norm(equation.target - design @ fitted) / np.sqrt(random.chisquare(freedom)))
+    return fitted, fitted + spread * normal_noise(factor, random), spread

@@ -1,8 +1,11 @@
 """Bayesian proportional-odds regression (McCullagh 1980), for ordered levels."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from paribus.core.arrays import Floats, expit, logit
+from paribus.core.arrays import Floats
+from paribus.core.links import expit, logit
 from paribus.learners.newton import gram
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.posterior import draw_parameters
@@ -13,16 +16,20 @@ def ordinal(equation: Equation, random: np.random.Generator) -> Floats:
     level, cuts = equation.target, np.arange(equation.levels - 1)
     upper, lower = (np.column_stack([level[:, None] == cuts + step, -equation.seen[:, 1:]]) for step in (0, 1))
 
-    def likelihood(parameters: Floats) -> tuple[float, Floats, Floats]:
+    def likelihood(parameters: Floats) -> tuple[Callable[[], float], Floats, Callable[[], Floats]]:
         high = np.where(level > cuts[-1], 1, expit(upper @ parameters))
         low = np.where(level == 0, 0, expit(lower @ parameters))
-        if np.any(np.diff(parameters[: len(cuts)]) <= 0):
-            return -np.inf, parameters, parameters
         chance = np.maximum(high - low, 1e-15)
         rise, fall = high * (1 - high) / chance, low * (1 - low) / chance
-        scores = rise[:, None] * upper - fall[:, None] * lower
-        information = scores.T @ scores - gram(upper, rise * (1 - 2 * high)) + gram(lower, fall * (1 - 2 * low))
-        return float(np.log(chance).sum()), scores.sum(axis=0), information
+
+        def information() -> Floats:
+            scores = rise[:, None] * upper - fall[:, None] * lower
+            bends = gram(upper, rise * (1 - 2 * high)) - gram(lower, fall * (1 - 2 * low))
+            return np.asarray(scores.T @ scores - bends)
+
+        if np.any(np.diff(parameters[: len(cuts)]) <= 0):
+            return lambda: -np.inf, np.full(len(parameters), np.nan), information
+        return lambda: float(np.log(chance).sum()), rise @ upper - fall @ lower, information
 
     start = np.append(logit(np.mean(level[:, None] <= cuts, axis=0)), np.zeros(len(equation.precision) - 1))
     precision = np.append(np.full(len(cuts), equation.precision[0]), equation.precision[1:])

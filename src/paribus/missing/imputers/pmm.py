@@ -5,14 +5,15 @@ import numpy as np
 from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.missing.imputers.equation import Equation
-from paribus.missing.imputers.linear import predicted_means
+from paribus.missing.imputers.linear import draw_regression
 
 _DONORS = 5
 _RESOLUTION = 1e-9  # Means this near, in SDs of the variable, are tied.
 
 
 def pmm(equation: Equation, random: np.random.Generator) -> Floats:
-    fitted, predicted, _ = predicted_means(equation, random)
+    coefficients, drawn, _ = draw_regression(equation, random)
+    fitted, predicted = equation.seen @ coefficients, equation.wanted @ drawn
     centre, unit = equation.target.mean(), _RESOLUTION * equation.target.std()
     fitted, predicted = np.round((fitted - centre) / unit), (predicted - centre) / unit
     order = np.argsort(fitted)

@@ -1,18 +1,18 @@
-"""A draw from the normal approximation to a posterior. The prior keeps it finite under separation."""
+"""A draw from the posterior of a discrete model. The prior keeps it finite under separation."""
 
-from collections.abc import Callable
+import math
 
 import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
-from paribus.learners.newton import cholesky, solve
+from paribus.learners.newton import Likelihood, climb, inverse_diagonal, solve
 from paribus.missing.imputers.equation import Equation
 
-# From parameters to the log likelihood, the score and the information.
-Likelihood = Callable[[Floats], tuple[float, Floats, Floats]]
-
 _NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
+# With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
+_ENOUGH_PER_TERM, _VAGUE = 15, 0.5
+_MOVES, _STEPS = 3, 6
 
 
 def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
@@ -24,24 +24,46 @@ def draw_parameters(
     likelihood: Likelihood, start: Floats, precision: Floats, equation: Equation, random: np.random.Generator
 ) -> Floats:
     equation.mode, factor = posterior_mode(likelihood, start if equation.mode is None else equation.mode, precision)
-    return equation.mode + normal_noise(factor, random)
+    rarest = np.bincount(equation.target.astype(np.int64)).min()
+    if rarest >= _ENOUGH_PER_TERM * len(equation.precision) and inverse_diagonal(factor).max() < _VAGUE:
+        return equation.mode + normal_noise(factor, random)
+    return _by_hamiltonian_moves(likelihood, equation.mode, factor, precision, random)
 
 
 def posterior_mode(likelihood: Likelihood, start: Floats, precision: Floats) -> tuple[Floats, Floats]:
     """With the Cholesky factor of the posterior's precision."""
-    best = trial = start
-    highest, step = -np.inf, 0 * best
-    for _ in range(200):
-        value, score, information = likelihood(trial)
-        value -= float(precision @ trial**2) / 2
-        if value >= highest:
-            best, highest, score = trial, value, score - precision * trial
-            information.flat[:: len(best) + 1] += precision
-            factor = cholesky(information)
-            step = solve(factor, score)
-            if step @ score < _NEAR_ENOUGH:
-                return best + step, factor
+    try:
+        return climb(likelihood, start, precision, _NEAR_ENOUGH)
+    except FitError:
+        raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".') from None
+
+
+def _by_hamiltonian_moves(
+    likelihood: Likelihood, mode: Floats, factor: Floats, precision: Floats, random: np.random.Generator
+) -> Floats:
+    """Each move is a quarter turn, which from a normal posterior would be a fresh draw (Neal 2011).
+
+    A move that is refused is tried again in shorter steps, so that the draw is never the mode itself.
+    """
+
+    def force_at(place: Floats) -> Floats:
+        return likelihood(place)[1] - precision * place
+
+    def height_at(place: Floats) -> float:
+        return float(precision @ place**2) / 2 - likelihood(place)[0]()
+
+    here, height, force, steps, moved = mode, height_at(mode), force_at(mode), _STEPS, 0
+    while moved < _MOVES and steps < 100 * _STEPS:
+        length, momentum = math.pi / 2 / steps, factor @ random.standard_normal(len(mode))
+        there, new_force, energy = here, force, height + momentum @ solve(factor, momentum) / 2
+        for _ in range(steps):
+            momentum = momentum + length / 2 * new_force
+            there = there + length * solve(factor, momentum)
+            new_force = force_at(there)
+            momentum = momentum + length / 2 * new_force
+        new_height = height_at(there)
+        if new_height + momentum @ solve(factor, momentum) / 2 < energy + random.standard_exponential():
+            here, height, force, moved = there, new_height, new_force, moved + 1
         else:
-            step = step / 2
-        trial = best + step
-    raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".')
+            steps += steps // 2
+    return here
