@@ -82,7 +82,7 @@ def by_mice(peer: Peer, method: str, replicates: int, folder: Path) -> pd.DataFr
 
 
 def main() -> None:
-    parser = study.parser_for(__doc__, 500)
+    parser = study.parser_for(__doc__, 300)
     parser.add_argument("--rscript", default="Rscript")
     settings = parser.parse_args()
     truths = {"mixed": 0.5, "interacting": 0.2, "censored": censoring_coverage.truths("dependent")["risk", 3]}
