@@ -82,3 +82,10 @@ def cell(result, measure="risk", contrast="difference"):
 def gappy(data, *names):
     """Each named column loses a different fifth of its rows."""
     return data.assign(**{name: data[name].mask(data.index % 5 == place) for place, name in enumerate(names)})
+
+
+def simulate(data, analyses, question=None, replicates=1, **plasmode):
+    keys = {"outcome": "y", "treatment": "a", "confounders": ["age", "sex", "site"]} | (question or {})
+    analyses = pb.Analysis(estimator=analyses) if isinstance(analyses, str) else analyses
+    settings = {"replicates": replicates, "seed": 1, "workers": 1, "progress": False}
+    return pb.simulate(data, pb.Question(**keys), analyses, pb.Plasmode(**plasmode), **settings)

@@ -49,4 +49,6 @@ def test_every_key_and_learner_is_documented():
         assert f"`{name}`" in PAGES["time-to-event.md"]
     for name in pb.Imputation.model_fields:
         assert f"`{name}`" in PAGES["missing-data.md"]
+    for name in pb.Plasmode.model_fields:
+        assert f"`{name}`" in PAGES["simulation.md"]
     assert str(list(DEFAULT_LIBRARY)).replace("'", '"') in PAGES["plans.md"]

@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered so that loops vectorise, but NaN and infinity keep their meaning.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
+# A kernel that others call is then copied into each. If shared, its rounding would depend on which loaded first.
+_OPTIONS["forceinline"] = True
 
 
 def kernel(function: Function) -> Function:

@@ -94,7 +94,7 @@ class Sample:
 
     @cached_property
     def is_clustered(self) -> bool:
-        return bool(self.cluster.max() + 1 < len(self.cluster))
+        return bool(self.cluster.max(initial=0) + 1 < len(self.cluster))
 
     def by_cluster(self, values: Floats) -> Floats:
         """The columns' sums within each cluster."""
