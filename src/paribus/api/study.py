@@ -9,8 +9,6 @@ import pandas as pd
 
 from paribus.core.errors import DataError, PlanError
 from paribus.core.wording import printable, quote
-from paribus.data.cohort import Cohort
-from paribus.data.export import as_frame
 from paribus.report.study import render_study
 from paribus.simulation.performance import summarise
 from paribus.simulation.replicates import Chunk, Job, as_table
@@ -112,8 +110,7 @@ class Study:
             raise PlanError(
                 f"There is no such replicate.\nGive its number from 0, and a framework among {job.frameworks}."
             )
-        data = job.data(int(replicate), framework or job.frameworks[0])
-        return as_frame(data) if isinstance(data, Cohort) else data
+        return job.frame(job.data(int(replicate), framework or job.frameworks[0]), int(replicate))
 
     def seed_of(self, replicate: int) -> int:
         """The seed with which `estimate` gives that replicate's estimates from its data."""

@@ -23,17 +23,19 @@ def side_by_side(*columns: NDArray[Any]) -> Floats:
 def order_by(keys: list[NDArray[Any]]) -> Ints:
     """As a stable sort by the first key, then the second, and so on, with gaps last.
 
-    A key is ranked only if it splits some rows that the earlier ones left tied.
+    A key is ranked only if it is out of order among rows that the earlier ones left tied.
     """
     rows = len(keys[0])
     order, tied = np.arange(rows), np.ones(max(rows - 1, 0), bool)
     for key in keys:
         ordered = key[order]
-        if np.any(tied & (ordered[1:] != ordered[:-1])):
+        if not np.any(tied & ~(ordered[1:] >= ordered[:-1])):
+            tied &= ordered[1:] == ordered[:-1]
+        else:
             is_flag = np.all((ordered == 0) | (ordered == 1))
             rank = ordered.astype(np.int64) if is_flag else np.unique(ordered, return_inverse=True)[1]
-            code = np.append(0, np.cumsum(~tied)) * rows + rank
-            within = stable_order(code)
+            code = rank if tied.all() else np.append(0, np.cumsum(~tied)) * rows + rank
+            within = np.argsort(ordered == 1, kind="stable") if is_flag and code is rank else stable_order(code)
             order, tied = order[within], np.diff(code[within]) == 0
     return order
 

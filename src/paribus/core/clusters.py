@@ -16,5 +16,5 @@ def design_effect(values: Floats, weight: Floats, cluster: Ints) -> float:
 
 def effective_size(weights: Floats) -> Floats:
     """Kish's number of equally weighted units, for each column of weights."""
-    sizes: Floats = weights.sum(axis=0) ** 2 / np.sum(weights**2, axis=0)
+    sizes: Floats = weights.sum(axis=0) ** 2 / np.vecdot(weights.T, weights.T)
     return sizes

@@ -19,7 +19,7 @@ class Stream:
         return Stream(self.seed, (*self.path, *steps))
 
     def generator(self) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=self.path))
+        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=self.path)))
 
 
 @kernel

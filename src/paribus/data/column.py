@@ -35,7 +35,16 @@ class Column:
 
     @cached_property
     def counts(self) -> tuple[Floats, Ints]:
-        return np.unique(self.values[~self.gaps], return_counts=True)
+        ones, zeros = (np.count_nonzero(self.values == flag) for flag in (1, 0))
+        if ones and zeros and ones + zeros == len(self.values):  # The commonest kind of column needs no sort.
+            return np.array([0.0, 1.0]), np.array([zeros, ones])
+        return np.unique(self.values[~self.gaps] if self.gaps.any() else self.values, return_counts=True)
+
+    @cached_property
+    def level(self) -> Ints:
+        """Each row's place among the levels, if there are no gaps."""
+        levels = self.counts[0]
+        return (self.values > levels[0]).astype(np.int64) if len(levels) == 2 else np.searchsorted(levels, self.values)
 
     def label(self, value: float) -> str:
         return f"{value:.15g}" if self.labels is None else self.labels[int(value)]

@@ -11,6 +11,7 @@ from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 
 _FEWEST_TO_TELL = 5  # With fewer events, chance may put them all at one end of a confounder.
+_ROWS_TO_TRY = 100
 _CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
 
@@ -71,11 +72,14 @@ def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
     for column in known.adjusted_for:
         name, outcome = quote(column.name), quote(cohort.question.outcome_name)
         telling = bool(known.events) and _FEWEST_TO_TELL <= events.sum() <= len(events) - _FEWEST_TO_TELL
-        if _proportional(column.values, known.outcome) or (telling and _tells(column, events, known.cluster)):
+        nearly = _proportional(column.values, known.outcome, 1e-3)
+        if (nearly and _proportional(column.values, known.outcome)) or (
+            telling and _tells(column, events, known.cluster)
+        ):
             raise DataError(
                 f"Confounder {name} is a copy of the outcome {outcome}, or gives it away.\nTake it out of confounders."
             )
-        if _proportional(column.values, known.outcome, 1e-3):
+        if nearly:
             notes.append(
                 f"Confounder {name} is nearly a copy of {outcome}. Unless it was measured before treatment, it "
                 "hides the effect."
@@ -97,14 +101,18 @@ def _tells(column: Column, flag: Bools, cluster: Ints) -> bool:
     """Whether a row's value in the column gives away its flag."""
     levels, counts = column.counts
     if column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= np.count_nonzero(np.bincount(cluster)):
-        flagged = np.bincount(np.searchsorted(levels, column.values), flag)
+        flagged = np.bincount(column.level, flag)
         if np.all((flagged == 0) | (flagged == counts)):
             return True
     return not column.categorical and _ranges_apart(column.values, flag)
 
 
 def _ranges_apart(values: Floats, flag: Bools) -> bool:
-    low, high = sorted((values.compress(flag), values.compress(~flag)), key=np.mean)
+    some, flagged = values[:: 1 + len(flag) // _ROWS_TO_TRY], flag[:: 1 + len(flag) // _ROWS_TO_TRY]
+    one, other = some[flagged], some[~flagged]
+    if len(one) and len(other) and one.min() < other.max() and other.min() < one.max():  # A few rows show overlap.
+        return False
+    low, high = sorted((values[flag], values[~flag]), key=np.mean)
     if low.max() != high.min():
         return bool(low.max() < high.min())
     # Ranges that only touch are apart, unless a good part of either stands at the value that they share.

@@ -51,7 +51,9 @@ class Evidence:
     measure_notes: dict[Measure, list[str]]
 
 
-def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitter: Fitter) -> Evidence:
+def weigh_evidence(
+    cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitter: Fitter, brief: bool = False
+) -> Evidence:
     trimmed = _trimmed(task, analysis, fitter, notes)
     kept = cohort.take(np.isin(cohort.rows, trimmed.rows)) if analysis.trim else cohort
     check_levels(kept, trimmed.sample, analysis, notes)
@@ -87,6 +89,10 @@ def weigh_evidence(cohort: Cohort, task: Task, analysis: Analysis, notes: list[s
             errors[sample.measure.time or 0] = sample.by_cluster(means.influence[:, :2])
     if analysis.estimator == "cox":
         quantities.append(replace(summary.quantity(HAZARD_RATIO), measure=Measure("risk")))
+
+    if brief:
+        rows = Rows(trimmed.rows, None, first_means.row_weight, {}, len(trimmed.rows))
+        return Evidence(analysis, quantities, None, [], [], 0, {}, rows, notes, measure_notes)
 
     scores = [one.fits.score for one in first if "treatment_model" in one.models]
     score = np.mean(scores, axis=0) if scores else None

@@ -99,6 +99,7 @@ def expand(analyses: Mapping[str, Analysis]) -> tuple[dict[str, Analysis], dict[
 class Planner:
     cohort: Cohort
     fitter: Fitter
+    brief: bool = False  # Whether to skip the diagnostics, which no estimate depends on.
 
     def plan(self, analysis: Analysis) -> Callable[[], Findings]:
         """Check an analysis against the data, and return the work that is left."""
@@ -110,7 +111,7 @@ class Planner:
             return lambda: _imputed_findings(imputed, fitter.workers)
         selected = select(self.cohort, analysis.missing, analysis.estimator != "unadjusted", notes)
         task, settled = prepare(selected, analysis, notes)
-        return lambda: _findings(weigh_evidence(selected, task, settled, notes, fitter), fitter.stream)
+        return lambda: _findings(weigh_evidence(selected, task, settled, notes, fitter, self.brief), fitter.stream)
 
 
 def _imputed_findings(imputed: Imputed, workers: Workers) -> Findings:

@@ -40,7 +40,7 @@ class Fitter:
     _memory: dict[Hashable, Any] = field(default_factory=dict)
 
     def remember(self, what: Hashable, task: Task, analysis: Analysis, compute: Callable[[], Value]) -> Value:
-        rows = (analysis.missing, task.rows.tobytes(), task.sample.cluster.tobytes())
+        rows = (analysis.missing, task.identity)
         if (what, rows) not in self._memory:
             self._memory[what, rows] = compute()
         value: Value = self._memory[what, rows]

@@ -29,7 +29,7 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
         levels, _ = column.counts
         if not (column.categorical or len(levels) == 2):
             continue
-        level = np.searchsorted(levels, column.values)
+        level = column.level
         for arm, name in enumerate(ARMS):
             if np.bincount(level, sample.seen_in[:, arm]).all():  # The usual case needs no sort by cluster.
                 continue

@@ -1,7 +1,7 @@
 """A cohort made ready for one analysis: its sample and the matrix of each model."""
 
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -25,6 +25,11 @@ class Task:
     sample: Sample
     designs: dict[str, Floats]
     measures: tuple[Measure, ...]
+
+    @cached_property
+    def identity(self) -> tuple[bytes, bytes]:
+        """Tells apart tasks on other rows or clusters of one data set."""
+        return self.rows.tobytes(), self.sample.cluster.tobytes() if self.sample.is_clustered else b""
 
     def take(self, rows: Ints) -> "Task":
         designs = {key: design.take(rows, axis=1) for key, design in self.designs.items()}

@@ -50,13 +50,14 @@ class Regression:
 
     @cached_property
     def fitted(self) -> Floats:
-        return predict(self.seen, self.coefficients, self.binary)
+        return self.predictions[:, 0] if len(self.design) == 1 else predict(self.seen, self.coefficients, self.binary)
 
     @cached_property
     def separated(self) -> int:
         """The rows that it predicts with certainty."""
-        certain = np.minimum(self.fitted, 1 - self.fitted) < _CERTAIN
-        return int(np.sum(certain & (self.weight > 0))) if self.binary else 0
+        if not self.binary:
+            return 0
+        return int(np.count_nonzero(((self.fitted < _CERTAIN) | (self.fitted > 1 - _CERTAIN)) & (self.weight > 0)))
 
     @property
     def effect_scale(self) -> str:
@@ -66,7 +67,7 @@ class Regression:
         """The derivative of predictions in the linear predictor."""
         return predictions * (1 - predictions) if self.binary else np.ones_like(predictions)
 
-    @property
+    @cached_property
     def slopes(self) -> Floats:
         return self.slope(self.predictions)
 

@@ -55,7 +55,7 @@ class LinkedRegression(Regression):
     def fitted(self) -> Floats:
         return np.asarray(self._as_seen[2])
 
-    @property
+    @cached_property
     def slopes(self) -> Floats:
         return np.asarray(self._by_arm[1])
 

@@ -50,6 +50,12 @@ class Sample:
         return self.follow_up.known_outcome(self.measure)
 
     @cached_property
+    def known_counts(self) -> Ints:
+        """For each arm: the known outcomes, then those of them at each end of the measure's range."""
+        flags = [~np.isnan(self.known_outcome), *(self.known_outcome == end for end in self.measure.ends or ())]
+        return np.array([[np.count_nonzero(flag & rows) for flag in flags] for rows in (~self.treated, self.treated)])
+
+    @cached_property
     def arm(self) -> Ints:
         return self.treated.astype(np.int64)
 

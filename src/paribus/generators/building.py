@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, order_by
 from paribus.core.errors import PlanError
 from paribus.core.links import expit
 from paribus.core.parallel import Workers
@@ -39,6 +39,7 @@ def build_world(source: Source, plasmode: Plasmode, stream: Stream, workers: Wor
     else:
         mechanisms = like_the_cohorts(cohort, unknown) if plasmode.missingness == "observed" else []
     cohort = _completed(cohort, stream.child("completion"), notes)
+    cohort = cohort.take(order_by([*(column.values for column in cohort.adjusted_for), cohort.weight]))
     fitting = Fitting(cohort, np.ones(len(cohort.rows), bool), stream, workers, notes)
     score = _score(plasmode, fitting) if "generate" in plasmode.frameworks else None
     outcome = _outcome(plasmode, source, fitting)

@@ -36,7 +36,8 @@ class World:
 
     def draw_complete(self, framework: str, stream: Stream, rows: Ints | None = None) -> Cohort:
         if rows is None:
-            rows = stream.child("rows").generator().integers(len(self.cohort.rows), size=self.size)
+            # In the cohort's order, which spares each analysis most of its sorting.
+            rows = np.sort(stream.child("rows").generator().integers(len(self.cohort.rows), size=self.size))
         arm = stream.child("treatment").generator().random(len(rows)) < self.chance_treated(framework)[rows]
         outcome, status = self.outcome.draw(rows, arm.astype(np.int64), stream.child("outcome"))
         drawn = replace(self.people(rows), treated=arm.astype(np.float64), outcome=outcome, status=status)

@@ -8,7 +8,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats
 from paribus.core.clusters import effective_size
-from paribus.core.links import expit, logit
+from paribus.core.compiled import kernel
 from paribus.core.records import Uncertainty
 from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
@@ -45,22 +45,31 @@ class Spread:
 
     def of(self, gradient: Floats) -> Variance:
         """With Satterthwaite's degrees of freedom, under any rule but the textbook's."""
-        squares = (self._errors @ gradient) ** 2
-        total = float(squares.sum())
+        total, of_squares = _moments(np.asfortranarray(self._errors).T, gradient)
         if self._most_freedom == math.inf:
             return Variance(total)
-        squares -= total / len(squares)
-        scatter = float(squares @ squares)
-        freedom = min(2 * total**2 / scatter if scatter else math.inf, self._most_freedom)
+        scatter = of_squares - total**2 / len(self._errors)
+        freedom = min(2 * total**2 / scatter if scatter > 0 else math.inf, self._most_freedom)
         return Variance(total * (1 if self._guard is None else _shortfall(self._guard, gradient)), max(freedom, 1))
+
+
+@kernel
+def _moments(errors: Floats, gradient: Floats) -> tuple[float, float]:
+    """The sums of the contrast's squared errors and of their squares. There are two or three parameters."""
+    squares = fourths = 0.0
+    last = gradient[2] if len(gradient) > 2 else 0.0
+    control, treated, third = errors[0], errors[1], errors[len(gradient) - 1]
+    for row in range(len(control)):
+        square = (gradient[0] * control[row] + gradient[1] * treated[row] + last * third[row]) ** 2
+        squares, fourths = squares + square, fourths + square * square
+    return squares, fourths
 
 
 def _shortfall(guard: Guard, gradient: Floats) -> float:
     """The expected variance over the one seen, if larger. As a ratio it carries over to clusters."""
     # A conditional odds ratio is no function of the two means, but it varies as their difference does.
     in_means = gradient[:2] if gradient[:2].any() else np.array([-1.0, 1.0])
-    errors = guard.seen @ in_means
-    seen = float(errors @ errors)
+    seen = _moments(np.asfortranarray(guard.seen).T, in_means)[0]
     return max(float(in_means @ guard.expected @ in_means) / seen, 1) if seen else 1
 
 
@@ -70,8 +79,8 @@ def wald(contrast: Contrast, value: float, variance: Variance, level: float, spa
     normal = variance.freedom == math.inf
     margin = se * float(ndtri(tail) if normal else stdtrit(variance.freedom, tail))
     if span is not None and 0 < (share := value / span) < 1:
-        limits = logit(np.array(share)) + np.array([-margin, margin]) / (value * (1 - share))
-        lower, upper = (span * expit(limits)).tolist()
+        odds, factor = share / (1 - share), math.exp(min(margin / (value * (1 - share)), 700))
+        lower, upper = span / (1 + factor / odds), span / (1 + 1 / factor / odds)
     else:
         lower, upper = contrast.report(value - margin), contrast.report(value + margin)
     if contrast.arm is not None:

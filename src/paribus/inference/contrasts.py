@@ -1,5 +1,6 @@
 """The quantities reported from the arm means, each on the scale where its interval is built."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -19,8 +20,9 @@ class Contrast:
     arm: int | None = None  # Set when it is one arm's mean and no comparison.
 
     def report(self, value: float) -> float:
-        with np.errstate(over="ignore"):
-            return float(np.exp(value) if self.logarithmic else value)
+        if not self.logarithmic:
+            return float(value)
+        return math.inf if value > 709 else math.exp(value)
 
     def gradient_at(self, values: Floats) -> Floats:
         return np.array([*self.gradient(values), 0.0][: len(values)], np.float64)

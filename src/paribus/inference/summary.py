@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from paribus.core.arrays import Bools, Floats
+from paribus.core.arrays import Floats
 from paribus.core.clusters import effective_size
 from paribus.core.records import Measure
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
@@ -91,18 +91,14 @@ class Summary:
         return Spread(rule, self.means, self.sample, SUPPORT[self.analysis.estimator].doubly_robust)
 
     @cached_property
-    def _known(self) -> list[Bools]:
-        known = ~np.isnan(self.sample.known_outcome)
-        return [known & ~self.sample.treated, known & self.sample.treated]
-
-    @cached_property
     def _uniform(self) -> dict[int, Uniform]:
         sample, uniform = self.sample, {}
         if (ends := sample.measure.ends) is None:
             return {}
-        for arm, rows in enumerate(self._known):
-            for end, other_end in (ends, ends[::-1]):
-                if rows.any() and not np.any(rows & (sample.known_outcome != end)):
+        for arm, (known, *at_ends) in enumerate(sample.known_counts.tolist()):
+            for at_end, (end, other_end) in zip(at_ends, (ends, ends[::-1]), strict=True):
+                if at_end == known > 0:
+                    rows = (sample.known_outcome == end) & (sample.arm == arm)
                     by_cluster = np.bincount(sample.cluster, self.means.row_weight * rows).astype(np.float64)
                     size = float(effective_size(by_cluster)) if by_cluster.any() else 1
                     if sample.follow_up is not None and sample.measure.time is not None:
@@ -141,9 +137,7 @@ class Summary:
         if measure.ends is None:
             return notes
         for arm, name in enumerate(ARMS):
-            known, events = (
-                np.count_nonzero(self._known[arm] & rows) for rows in (True, self.sample.known_outcome == 1)
-            )
+            known, _, events = self.sample.known_counts[arm].tolist()
             if arm in self._uniform and measure.name == "risk":
                 found, lost = ("only events", "odds ratios") if self._uniform[arm].end else ("no events", "ratios")
                 notes.append(

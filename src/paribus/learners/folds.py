@@ -28,6 +28,6 @@ def deal(count: int, cluster: Ints, traits: list[Bools], stream: Stream) -> Fold
     clusters = int(cluster.max()) + 1
     stratum = np.zeros(clusters, np.int64)
     for trait in traits:
-        stratum = 2 * stratum + ((np.bincount(cluster, trait) > 0) ^ (stratum % 2 == 1))
+        stratum = 2 * stratum + ((np.bincount(cluster, trait) > 0) ^ (stratum & 1))
     order = stable_order(stratum * clusters + stream.generator().permutation(clusters))
     return Folds(min(count, clusters), stable_order(order)[cluster])

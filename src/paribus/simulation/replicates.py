@@ -60,6 +60,12 @@ class Job:
             raise PlanError(f"The generator returned a {type(frame).__name__}.\nHave it return a pandas DataFrame.")
         return frame
 
+    def frame(self, data: Cohort | pd.DataFrame, index: int) -> pd.DataFrame:
+        """A plasmode's rows are shuffled, since a user's function may take their order to be random."""
+        if isinstance(data, pd.DataFrame):
+            return data.copy()
+        return as_frame(data.take(self.stream_of(index).child("order").generator().permutation(len(data.rows))))
+
     def run(self, replicates: range, strict: bool = False) -> Chunk:
         """With `strict`, a fault in the plan or the generator is raised. Any other failure is recorded."""
         chunk, places, rows = Chunk(replicates), dict[Key, int](), []
@@ -89,13 +95,13 @@ class Job:
         for name, analysis in self.analyses.items():
             try:
                 if not isinstance(analysis, Analysis):
-                    answer = analysis(as_frame(data) if isinstance(data, Cohort) else data.copy())
+                    answer = analysis(self.frame(data, index))
                     found[name] = [(*self.own_key, "difference", _own_numbers(answer))]
                     continue
                 if planner is None:
                     assert self.question is not None
                     cohort = data if isinstance(data, Cohort) else read_cohort(data, self.question, [])
-                    planner = Planner(cohort, Fitter(Stream(self.seed_of(index)), Workers()))
+                    planner = Planner(cohort, Fitter(Stream(self.seed_of(index)), Workers()), brief=True)
                 rows = planner.plan(analysis)().estimates
                 found[name] = [
                     (row.measure, row.time, row.contrast, [getattr(row, key) for key in NUMBERS]) for row in rows
