@@ -13,7 +13,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 import paribus as pb
 from paribus.core.links import expit
 from paribus.core.records import Traces
-from paribus.data.cohort import read_cohort
+from paribus.data.intake import read_cohort
 from paribus.missing.convergence import drift_notes
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.linear import linear

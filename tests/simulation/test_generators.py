@@ -105,8 +105,35 @@ def test_constant_hazards_have_their_closed_forms():
     keys = {"outcome_model": {"Intercept": np.log(0.2), "a": np.log(2)}, "treatment_probability": 0.5}
     found = truths(simulate(followed(), "cox", {"outcome": until()}, **keys))["primary"]
     assert found["risk", "treated"] == pytest.approx(1 - np.exp(-1.2))
-    assert found["rmst", "control"] == pytest.approx((1 - np.exp(-0.6)) / 0.2, rel=1e-5)
+    assert found["rmst", "control"] == pytest.approx((1 - np.exp(-0.6)) / 0.2, rel=2e-5)
     assert found["risk", "hazard_ratio"] == pytest.approx(2, rel=1e-3)
+
+
+def test_the_hazard_ratios_truth_when_events_come_early():
+    keys = {"outcome_model": {"age": 0.05, "Intercept": -2.5, "a": 1.1}, "treatment_probability": 0.5}
+    found = truths(simulate(followed(), "cox", {"outcome": until(5)}, **keys))
+    assert np.log(found["primary", "risk", "hazard_ratio"]) == pytest.approx(1.1, abs=0.004)
+
+
+def test_with_trim_the_truth_is_for_the_rows_that_the_analysis_keeps():
+    keys = {
+        "outcome_model": {"a:sex": 4},
+        "outcome_sd": 1,
+        "treatment_model": {"Intercept": -1, "sex": 1, "I(age < 30)": 3},
+    }
+    analysis = pb.Analysis(estimator="gformula", outcome_model="a * sex", treatment_model="sex", trim=0.4)
+    found = simulate(simulated(), analysis, n=20_000, **keys).replicates.iloc[2]
+    assert [found["truth"], found["estimate"]] == pytest.approx([4, 4], abs=0.06)
+
+
+@pytest.mark.parametrize(
+    ("pilot", "message"),
+    [(simulated()[::-1], "would unblind"), (simulated(seed=1).query("site != 'west'"), '"site" at "west"')],
+)
+def test_outcome_data_that_cannot_serve(pilot, message, tmp_path):
+    pilot.to_csv(tmp_path / "pilot.csv", index=False)
+    with pytest.raises(pb.DataError, match=message):
+        simulate(simulated(), "iptw", blind=True, outcome_data=tmp_path / "pilot.csv")
 
 
 def test_an_effect_of_zero_has_no_relative_bias():
@@ -203,6 +230,7 @@ def test_the_real_standard_error_is_corrected_by_the_simulation():
     found = study.performance.iloc[2]
     expected = [real, real * found["empirical_se"] / found["model_se"]]
     assert study.standard_errors[["se", "corrected_se"]].iloc[0].tolist() == pytest.approx(expected)
+    assert simulate(simulated(), "iptw", n=100, **FITTED).standard_errors.empty
 
 
 @pytest.mark.parametrize(
@@ -224,6 +252,8 @@ def test_the_real_standard_error_is_corrected_by_the_simulation():
         ({}, {"missingness": {"age": {"sex": 1}}}, "needs an Intercept or a rate"),
         ({}, {"missingness": {"age": {"rate": 0.1, "missing(y)": 1}}}, "not listed earlier"),
         ({}, {"missingness": {"age": {"rate": 0.1, "site": 1}}}, "does not name a level"),
+        ({}, {"treatment_model": {"sex[7]": 1}}, "0 in every row"),
+        ({}, {"missingness": {"age": {"rate": 0.1, "a[0]": 1}}}, "whatever its labels"),
         ({}, {"efect": 1}, 'Did you mean "effect"'),
     ],
 )

@@ -3,6 +3,7 @@ import pytest
 from cohorts import followed, gappy, notes, row, run, simulated, until
 
 import paribus as pb
+from paribus.estimation import model_bootstrap
 
 TERMS = "age + sex + site"
 BOTH = {"outcome_model": f"a + {TERMS}", "treatment_model": TERMS, "folds": 3}
@@ -29,6 +30,29 @@ def test_it_is_centred_and_agrees_with_the_analytic_interval(estimator, outcome,
     np.testing.assert_allclose(ours["se"], analytic["se"], rtol=0.3)
     below = (ours["estimate"] - ours["lower"]) / (ours["upper"] - ours["lower"])
     assert below.between(0.3, 0.7).all()
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"estimator": "unadjusted"},
+        {"estimator": "iptw", "censoring": "independent"},
+        {"estimator": "cox", "outcome_model": "a * age", "trim": 0.3},
+        {"estimator": "aipw", "outcome_model": ["glm"], "treatment_model": ["glm"], "folds": 2},
+    ],
+    ids=str,
+)
+def test_it_stays_centred_when_the_analysis_is_wrong_about_censoring_or_trims(keys):
+    analysis = pb.Analysis(interval="model_bootstrap", resamples=120, **keys)
+    curves = run(followed(2_000), analysis, outcome=until(4, curve=2)).curves
+    assert ((curves["lower"] + curves["upper"]) / 2 - curves["estimate"]).abs().div(curves["se"]).max() < 0.7
+
+
+def test_resamples_that_are_off_centre_give_no_interval(monkeypatch):
+    monkeypatch.setattr(model_bootstrap, "noiseless_parameters", lambda *_, gaps: np.array([[0.0, 5.0]]))
+    result = run(simulated(), pb.Analysis(estimator="gformula", interval="model_bootstrap", resamples=40))
+    assert np.isnan(row(result)["lower"])
+    assert "do not vary about their centre" in notes(result)
 
 
 def test_a_learned_treatment_model_is_for_generate_treatment_only():

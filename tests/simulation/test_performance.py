@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -72,6 +74,19 @@ def test_the_verdict():
         'failed or had no standard error in over 5% of the replicates. The generator. "wide" has the form of the '
         "generator's outcome_model, and so wins by construction. Unmeasured confounding was not tested."
     )
+
+
+def test_the_verdict_goes_by_every_horizon_and_ranks_only_one_estimand():
+    noise = np.random.default_rng(1).normal(size=2_000)
+    cases = [("late", 1, 0, 0), ("late", 5, 0, 1), ("everyone", 1, 0, 0), ("treated", 1, 3, 0)]
+    table = pd.concat(
+        pd.DataFrame({"analysis": name, "time": time, "truth": truth, "estimate": truth + bias + noise, "se": 1})
+        for name, time, truth, bias in cases
+    )
+    text = verdict(
+        pb.performance(table.assign(contrast="difference", framework="generate")), defaultdict(lambda: 0.95), "", {}
+    )
+    assert text.startswith('"everyone" and "treated" are unbiased and cover. "late" is biased and does not cover.')
 
 
 def test_few_replicates_prove_nothing():

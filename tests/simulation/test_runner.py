@@ -188,6 +188,18 @@ def test_own_functions_and_their_failures():
     np.testing.assert_allclose(own.dropna(), ours[own.notna()])
 
 
+def test_a_function_whose_results_changed_is_not_resumed(tmp_path):
+    def study(amount, replicates):
+        return pb.simulate(
+            trial, None, lambda data: data["y"].mean() + amount, truth=0, replicates=replicates, out=tmp_path
+        )
+
+    study(0, 3)
+    assert len(study(0, 5).replicates) == 5
+    with pytest.raises(pb.PlanError, match="the results of your functions changed"):
+        study(100, 8)
+
+
 def test_an_own_estimator_on_a_plasmode_gets_its_truth():
     study = simulate(
         simulated(),

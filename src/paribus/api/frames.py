@@ -5,9 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from paribus.core.records import Pattern, Traces
-
-Records = list[dict[str, Any]]
+from paribus.core.records import Pattern, Records, Traces
 
 
 def frame_of(records: Records, kind: Any, *more: str) -> pd.DataFrame:

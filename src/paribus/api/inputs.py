@@ -7,8 +7,9 @@ from pathlib import Path
 import pandas as pd
 
 from paribus.core.errors import DataError, PlanError
-from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.cohort import Cohort
 from paribus.data.delimited import read_delimited
+from paribus.data.intake import read_cohort
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.question import Question

@@ -8,8 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.api.frames import Records, frame_of, patterns_frame, traces_frame
-from paribus.core.records import ArmSummary, CurvePoint, Estimate, FollowUpSummary, PooledEstimate, ShiftedEstimate
+from paribus.api.frames import frame_of, patterns_frame, traces_frame
+from paribus.core.records import (
+    ArmSummary,
+    CurvePoint,
+    Estimate,
+    FollowUpSummary,
+    PooledEstimate,
+    Records,
+    ShiftedEstimate,
+)
 from paribus.core.wording import printable
 from paribus.estimation.findings import Compared, Findings
 from paribus.report.terminal import Setting, describe, render

@@ -70,7 +70,8 @@ def simulate(
         seed = stored["plan"]["seed"] if stored else secrets.randbelow(10**9)
     if not isinstance(plasmode, Plasmode | None):
         raise PlanError(f"plasmode cannot be a {type(plasmode).__name__}.\nGive paribus.Plasmode(...).")
-    settings = dict(plasmode or (written and written.simulation) or Simulation())
+    planned = (written and written.simulation) or Simulation()
+    settings = {"replicates": planned.replicates} | dict(plasmode or planned)
     simulation = Simulation.from_table(settings | ({} if replicates is None else {"replicates": replicates}))
 
     with reporting(progress) as tracker:
@@ -87,6 +88,8 @@ def simulate(
         stored = store and store.check(identity)
         job = set_up.job(team)
         chunks = store.chunks() if store and stored else []
+        if store and chunks and job.has_own_functions:
+            store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
         if not stored:
             chunks.append(job.run(range(1), strict=True))
             stored = identity | set_up.context(job, chunks[0], team)

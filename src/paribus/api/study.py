@@ -58,11 +58,14 @@ class Study:
     @cached_property
     def standard_errors(self) -> pd.DataFrame:
         """Each difference's SE on the cohort itself, and that SE corrected by the simulation's `model_se_error`."""
-        keys = ["analysis", "measure", "time"]
+        keys, errors = ["analysis", "measure", "time"], ["model_se_error", "model_se_error_mcse"]
         real = pd.DataFrame(self._stored["real_se"], columns=[*keys, "se"]).astype({"time": float, "se": float})
-        simulated = self.performance.query("contrast == 'difference'").drop_duplicates(keys)[[*keys, "model_se_error"]]
+        simulated = self.performance.query("contrast == 'difference'").drop_duplicates(keys)[[*keys, *errors]]
         both = real.merge(simulated, on=keys)
-        return both.assign(corrected_se=both["se"] / (1 + both["model_se_error"] / 100))
+        ratio = 100 + both["model_se_error"]
+        corrected = 100 * both["se"] / ratio
+        uncertainty = corrected * both.pop("model_se_error_mcse") / ratio
+        return both.assign(corrected_se=corrected, corrected_se_mcse=uncertainty)
 
     @cached_property
     def bias_terms(self) -> pd.DataFrame:

@@ -1,8 +1,11 @@
 """Plain records of results. None stands for a value that is undefined."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from paribus.core.arrays import Floats
+
+Records = list[dict[str, Any]]  # A table as JSON holds it.
 
 
 @dataclass(frozen=True)

@@ -186,5 +186,5 @@ def _check_missing_times(time: Column, event: Column, status: Ints, notes: list[
     )
     if len(shares) == 2 and max(shares.values()) > 0.5 > 5 * min(shares.values()):
         raise DataError(f"{found}.\nEvery row needs the time of its event, or the time at which it was last seen.")
-    if len(shares) == 2:
+    if len(shares) == 2 and any(shares.values()):
         notes.append(f"{found}. If that depends on the event itself, the risks are biased.")

@@ -12,7 +12,7 @@ from paribus.estimation.defaults import with_defaults_for_size
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import estimate_arms, parameters, trim
 from paribus.estimation.preparation import prepare
-from paribus.estimation.task import tabulated
+from paribus.estimation.task import on_curve_alone, tabulated
 from paribus.estimators.fits import Regression, single_shift
 from paribus.generators.gaps import blanked, columns_of
 from paribus.generators.hazards import Hazards
@@ -20,8 +20,8 @@ from paribus.generators.world import World
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
-_STEPS = 32  # For the Cox model's projection.
-_MOST_ENDINGS = 1_000_000
+_STEPS = 64  # For the Cox model's projection.
+_MOST_ENDINGS = 1_500_000
 
 
 def true_parameters(world: World, framework: str, analysis: Analysis) -> Floats:
@@ -30,24 +30,29 @@ def true_parameters(world: World, framework: str, analysis: Analysis) -> Floats:
     Those two are projections: the value that the analysis's own model tends to, whether or not it is right.
     """
     cohort, treated = world.cohort, world.chance_treated(framework)
-    kept = cohort.weight.copy()
-    if analysis.trim:
-        score = world.score if world.score is not None else _fitted_score(cohort, analysis)
-        kept *= np.minimum(score, 1 - score) >= analysis.trim
+    kept, measures = _kept(world, framework, analysis), [*tabulated(cohort), *on_curve_alone(cohort)]
     share = kept * {"all": np.ones(len(kept)), "treated": treated, "control": 1 - treated}[analysis.population]
     with np.errstate(invalid="ignore"):
-        means = np.array([share @ world.outcome.expected(measure) / share.sum() for measure in tabulated(cohort)])
+        means = np.array([share @ world.outcome.expected(measure) / share.sum() for measure in measures])
     third: Floats | list[float] = []
     if analysis.estimator == "cox":
-        third = _cox_parameters(world, framework, analysis.model_copy(update={"trim": None}), kept)[0, 2:]
+        third = _cox_parameters(world, framework, analysis)[0, 2:]
     elif analysis.estimator == "msm" and cohort.binary:
         third = _msm_projection(world, analysis, share, float(kept @ treated / kept.sum()))
     return np.column_stack([means, np.tile(third, (len(means), 1))])
 
 
-def _fitted_score(cohort: Cohort, analysis: Analysis) -> Floats:
-    task, analysis = prepare(cohort, analysis, [])
-    return Fitter(Stream(0), Workers()).fit("treatment_model", task, analysis).fit.predictions[:, 0]
+def _kept(world: World, framework: str, analysis: Analysis) -> Floats:
+    """Each row's weight, or 0 if the analysis would trim it once its own score had no sampling error."""
+    cohort, score = world.cohort, world.chance_treated(framework)
+    if not analysis.trim:
+        return cohort.weight
+    task, settled = prepare(world.draw_complete("sample", Stream(0), np.arange(len(score))), analysis, [])
+    if isinstance(settled.treatment_model, str):
+        score = Regression.fit(task.designs["treatment_model"], 0 * task.rows, score, cohort.weight, True).fitted
+    elif framework == "sample":
+        score = Fitter(Stream(0), Workers()).fit("treatment_model", task, settled).fit.predictions[:, 0]
+    return np.asarray(cohort.weight * (np.minimum(score, 1 - score) >= analysis.trim))
 
 
 def _msm_projection(world: World, analysis: Analysis, share: Floats, treated_share: float) -> list[float]:
@@ -75,11 +80,12 @@ def _arm_weights(world: World, framework: str, weight: Floats) -> Floats:
     return np.asarray(weight[:, None] * np.column_stack([1 - treated, treated]))
 
 
-def _cox_parameters(world: World, framework: str, analysis: Analysis, weight: Floats) -> Floats:
+def _cox_parameters(world: World, framework: str, analysis: Analysis) -> Floats:
     """From every way in which each row's follow-up could end, weighted by its chance."""
     hazards, outcome = world.outcome, world.cohort.question.time_to_event
     assert isinstance(hazards, Hazards)
     assert outcome is not None
+    weight, analysis = _kept(world, framework, analysis), analysis.model_copy(update={"trim": None})
     stride = 1 + len(weight) * 2 * _STEPS * (1 + len(hazards.log_relative)) // _MOST_ENDINGS
     weight = _arm_weights(world, framework, weight * (np.arange(len(weight)) % stride == 0))
     parts = []
@@ -105,7 +111,7 @@ def noiseless_parameters(world: World, framework: str, analysis: Analysis, strea
     With `gaps`, outcomes are missing as often as the world has them so.
     """
     if analysis.estimator == "cox":
-        return _cox_parameters(world, framework, analysis.model_copy(update={"trim": None}), world.cohort.weight)
+        return _cox_parameters(world, framework, analysis)
     if framework == "generate":
         if SUPPORT[analysis.estimator].doubly_robust and not all(
             isinstance(one, str) for one in analysis.models.values()

@@ -17,8 +17,11 @@ from paribus.estimation.selection import select
 from paribus.generators.building import build_world, describe_generator
 from paribus.generators.source import Source
 from paribus.inference.bootstrap import bootstrap
+from paribus.inference.contrasts import DIFFERENCE
 from paribus.spec.analysis import Analysis
 from paribus.spec.plasmode import Plasmode
+
+_MOST_BIAS = 0.5  # In standard errors.
 
 
 def model_bootstrap(
@@ -28,7 +31,7 @@ def model_bootstrap(
     framework, stream = analysis.framework or "generate", fitter.stream.child("model bootstrap")
     treatment_model = analysis.treatment_model if framework == "generate" else None
     plasmode = Plasmode(framework=framework, treatment_model=treatment_model, outcome_model=analysis.outcome_model)
-    world = build_world(Source(replace(cohort, auxiliary=())), plasmode, stream, fitter.workers, [])
+    world = build_world(Source(replace(cohort, auxiliary=())), plasmode, stream, fitter.workers, [], analysis)
     generator = describe_generator(plasmode, cohort.status is not None)
     notes.append(f"The model-based bootstrap is only as right as its generator. {generator}")
 
@@ -38,4 +41,10 @@ def model_bootstrap(
         return parameters(trim(prepare(drawn, analysis, [])[0], analysis, own_fitter), analysis, own_fitter)
 
     done = bootstrap(pipeline, np.arange(len(cohort.rows)), analysis.resamples or 0, stream, fitter.workers, None)
-    return accepted(done, notes), noiseless_parameters(world, framework, analysis, stream, gaps=True)
+    values, centre = accepted(done, notes), noiseless_parameters(world, framework, analysis, stream, gaps=True)
+    if values is not None:
+        errors = DIFFERENCE.of(values) - DIFFERENCE.of(centre)
+        if np.any(np.abs(errors.mean(axis=0)) > (_MOST_BIAS + 3 / np.sqrt(len(errors))) * errors.std(axis=0) + 1e-9):
+            notes.append('There is no interval, since the resamples do not vary about their centre. Use "bootstrap".')
+            return None, centre
+    return values, centre

@@ -24,6 +24,7 @@ from paribus.generators.world import World
 from paribus.missing.completion import Completion
 from paribus.missing.patterns import describe, imputable
 from paribus.missing.strategies import with_defaults
+from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
 from paribus.spec.plasmode import Plasmode
 from paribus.spec.support import DEFAULT_LIBRARY
@@ -31,7 +32,15 @@ from paribus.spec.support import DEFAULT_LIBRARY
 _PILOT_ROWS = 100_000
 
 
-def build_world(source: Source, plasmode: Plasmode, stream: Stream, workers: Workers, notes: list[str]) -> World:
+def build_world(
+    source: Source,
+    plasmode: Plasmode,
+    stream: Stream,
+    workers: Workers,
+    notes: list[str],
+    assumed: Analysis | None = None,
+) -> World:
+    """With `assumed`, censoring depends on just what that analysis takes it to."""
     cohort, question = source.cohort.in_canonical_order(with_auxiliary=True), source.cohort.question
     unknown = [question.outcome_name] * (not source.knows_outcome) + [question.treatment] * (not source.knows_treatment)
     if isinstance(plasmode.missingness, Mapping):
@@ -42,7 +51,7 @@ def build_world(source: Source, plasmode: Plasmode, stream: Stream, workers: Wor
     cohort = cohort.take(order_by([*(column.values for column in cohort.adjusted_for), cohort.weight]))
     fitting = Fitting(cohort, np.ones(len(cohort.rows), bool), stream, workers, notes)
     score = _score(plasmode, fitting) if "generate" in plasmode.frameworks else None
-    outcome = _outcome(plasmode, source, fitting)
+    outcome = _outcome(plasmode, source, fitting, assumed)
     world = World(
         cohort, score, outcome, [], plasmode.n or len(cohort.rows), source.knows_outcome, source.knows_treatment
     )
@@ -101,14 +110,14 @@ def _score(plasmode: Plasmode, fitting: Fitting) -> Floats:
     return fitting.predict(model or DEFAULT_LIBRARY, "treatment_model", cohort.treated, binary=True)[:, 0]
 
 
-def _outcome(plasmode: Plasmode, source: Source, fitting: Fitting) -> Plain | Hazards:
+def _outcome(plasmode: Plasmode, source: Source, fitting: Fitting, assumed: Analysis | None) -> Plain | Hazards:
     cohort, model = fitting.cohort, plasmode.outcome_model
     rows, horizons, name = len(cohort.rows), _horizons(cohort), quote(cohort.question.outcome_name)
     if not isinstance(model, Mapping):
         both = cohort.stacked(source.outside) if source.outside else cohort
         known = np.arange(len(both.rows)) >= rows if source.outside else ~np.isnan(cohort.outcome)
         fitting, model = replace(fitting, cohort=both, known=known), model or DEFAULT_LIBRARY
-        return Hazards.fit(model, fitting, rows, horizons) if horizons else Plain.fit(model, fitting, rows)
+        return Hazards.fit(model, fitting, rows, horizons, assumed) if horizons else Plain.fit(model, fitting, rows)
     if (plasmode.outcome_sd is None) != bool(horizons or cohort.events):
         kind, step = ("is continuous", "Give") if plasmode.outcome_sd is None else ("is not continuous", "Remove")
         raise PlanError(f"The outcome {name} {kind}.\n{step} outcome_sd.")

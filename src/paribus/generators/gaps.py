@@ -121,6 +121,11 @@ def as_given(tables: Mapping[str, Coefficients], cohort: Cohort) -> list[Mechani
         if match["gap"]:
             return Part(known(match["gap"], [one.name for one in mechanisms], "listed earlier in it"), is_gap=True)
         column = columns[known(match["name"], list(columns), "a variable of the question")]
+        if match["level"] and column.name in (cohort.question.treatment, cohort.question.outcome_name):
+            raise PlanError(
+                f"In missingness, {quote(column.name)} is 1 for treated or for the event, whatever its labels.\n"
+                "Use it with no level."
+            )
         level = column.value_of(match["level"]) if match["level"] else None
         if (match["level"] or column.categorical) and level not in column.counts[0].tolist():
             raise PlanError(

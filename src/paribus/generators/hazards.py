@@ -12,7 +12,7 @@ from paribus.core.streams import Stream
 from paribus.data.cohort import Cohort
 from paribus.data.formula import main_effects
 from paribus.generators.predictions import Fitting, from_table
-from paribus.spec.analysis import Model
+from paribus.spec.analysis import Analysis, Model
 from paribus.spec.plasmode import Coefficients, Plasmode
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.cox import CoxFit
@@ -55,8 +55,8 @@ class Hazards:
 
     @classmethod
     def given(cls, plasmode: Plasmode, table: Coefficients, cohort: Cohort, horizons: list[float]) -> Self:
-        """Constant hazards, on a fine grid, until the last horizon."""
-        edges = np.union1d(np.linspace(0, horizons[-1], _MOST_STEPS + 1), horizons)
+        """Constant hazards, on a grid that is finest at the start, until the last horizon."""
+        edges = np.union1d(horizons[-1] * np.linspace(0, 1, _MOST_STEPS + 1) ** 1.5, horizons)
         time, width = (edges[1:] + edges[:-1]) / 2, np.diff(edges)
         tables = {"outcome_model": table} | (
             {"competing_model": plasmode.competing_model} if plasmode.competing_model else {}
@@ -68,14 +68,18 @@ class Hazards:
         return cls(time, np.outer(width, np.ones(len(causes))), causes, censoring)
 
     @classmethod
-    def fit(cls, model: Model, fitting: Fitting, rows: int, horizons: list[float]) -> Self:
-        """For the first `rows` of the fitting's cohort. Competing causes and censoring get main effects."""
+    def fit(cls, model: Model, fitting: Fitting, rows: int, horizons: list[float], assumed: Analysis | None) -> Self:
+        """For the first `rows` of the fitting's cohort.
+
+        Competing causes get main effects. So does censoring, unless it is to be as an analysis has `assumed`.
+        """
         cohort, known = fitting.cohort, fitting.known
         assert cohort.status is not None
         arm, mass = cohort.treated.astype(np.int64), known * cohort.weight / cohort.weight[known].mean()
         follow_up = FollowUp.of(cohort.outcome, np.where(known, cohort.status, MISSING), mass)
         terms = main_effects([cohort.question.treatment, *(column.name for column in cohort.adjusted_for)])
-        main = replace(fitting, notes=[]).design(terms, "censoring_model")
+        quietly = replace(fitting, notes=[])
+        main = quietly.design(terms, "censoring_model")
         if isinstance(model, str):
             own = fitting.design(model, "outcome_model")
         else:  # The learners' risk by the first horizon becomes a term beside the treatment.
@@ -96,14 +100,18 @@ class Hazards:
         time, hazard = pooled(
             steps.time[1:], np.column_stack([fit.hazard[1:] for fit, _ in causes]), horizons, _MOST_STEPS
         )
+        rule = assumed and assumed.censoring
+        design = quietly.design(assumed.censoring_model or "1", "censoring_model") if assumed and rule else main
+        strata = [0, 0] if rule == "independent" else [0, 1]
+        stratum = np.array(strata)[arm]
         # Those censored at the very end did not drop out: the study closed.
-        leaving, log_relative = cox(main, follow_up.censoring_steps(end, arm), 1)
-        split = leaving.steps.bounds[1:2]
-        cumulative = np.split(cumulative_hazard(leaving.steps, mass, leaving.relative), split)
-        for place, own_hazard in enumerate(cumulative):  # An arm that ends in a censoring is followed no further.
-            if not follow_up.outlasts(end, arm == place):
-                own_hazard[-1] = np.inf
-        censoring = Censoring(np.split(leaving.steps.time, split), cumulative, log_relative, end)
+        leaving, log_relative = cox(design, follow_up.censoring_steps(end, stratum), 1)
+        times = np.split(leaving.steps.time, leaving.steps.bounds[1:2])
+        cumulative = np.split(cumulative_hazard(leaving.steps, mass, leaving.relative), leaving.steps.bounds[1:2])
+        for place in set(strata):  # An arm that ends in a censoring is followed no further.
+            if not follow_up.outlasts(end, stratum == place):
+                cumulative[place][-1] = np.inf
+        censoring = Censoring([times[one] for one in strata], [cumulative[one] for one in strata], log_relative, end)
         return cls(time, hazard, np.array([log for _, log in causes]), censoring)
 
     @property
@@ -142,7 +150,11 @@ class Hazards:
 
     def endings(self, rows: Ints, arm: int, horizons: list[float], steps: int) -> tuple[Floats, Ints, Floats]:
         """Every time and status on a grid of about so many steps, and each row's chance of each."""
-        time, hazard = pooled(self.time, self.hazard, horizons, steps)
+        # Half the grid goes by time and half by the events, which may nearly all come early.
+        relative = np.quantile(np.exp(self.log_relative[0]), np.linspace(0.025, 0.975, 20))
+        failed = -np.expm1(-np.outer(relative, np.append(0, self.hazard[:, 0].cumsum()))).mean(axis=0)
+        progress = (failed[:-1] / failed[-1] + np.arange(len(self.time)) / len(self.time)) / 2
+        time, hazard = pooled(self.time, self.hazard, horizons, steps, progress)
         rates = np.exp(self.log_relative[:, rows, arm]).T[:, None, :] * hazard
         total, followed = rates.sum(axis=2), self.censoring.chance_uncensored(time, rows, arm)
         survival = np.exp(-total.cumsum(axis=1))
@@ -154,11 +166,14 @@ class Hazards:
         return times.ravel(), np.tile(np.arange(chance.shape[2]), len(time)), chance.reshape(len(rows), -1)
 
 
-def pooled(time: Floats, hazard: Floats, horizons: list[float], most: int) -> tuple[Floats, Floats]:
-    """Neighbouring steps as one, at their mean time, but never across a horizon."""
+def pooled(
+    time: Floats, hazard: Floats, horizons: list[float], most: int, progress: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Neighbouring steps as one, at their mean time, but never across a horizon. `progress` runs from 0 to 1."""
     if len(time) <= most:
         return time, hazard
     passed = np.sum([~is_by(time, horizon) for horizon in horizons], axis=0)
-    block = np.unique(np.arange(len(time)) * most // len(time) + passed, return_inverse=True)[1]
+    progress = np.arange(len(time)) / len(time) if progress is None else progress
+    block = np.unique(np.floor(progress * most) + passed, return_inverse=True)[1]
     total = hazard.sum(axis=1)
     return np.bincount(block, total * time) / np.bincount(block, total), sum_by(block, hazard)

@@ -36,7 +36,9 @@ def from_table(table: Coefficients, cohort: Cohort, key: str) -> Floats:
             text = _LEVEL.sub(lambda match: f"I({match[1]} == {match[2]!r})", term)
             try:
                 formula = parse_formula(text, [cohort.question.treatment, *names][2 - layers :])
-                linear += coefficient * term_values(formula, cohort, layers)
+                if not (values := term_values(formula, cohort, layers)).any():
+                    raise PlanError("it is 0 in every row.\nCheck its level, or remove it.")
+                linear += coefficient * values
             except PlanError as error:
                 raise PlanError(f"The term {quote(term)} of the simulation's {key} is not valid: {error}") from None
     return linear.T

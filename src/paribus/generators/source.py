@@ -6,9 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
 from paribus.core.wording import counted, quote
-from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.cohort import Cohort
+from paribus.data.intake import read_cohort
 from paribus.data.names import folded, place_of
 from paribus.missing.patterns import gaps_of, in_any
 from paribus.spec.plasmode import Plasmode
@@ -51,7 +53,7 @@ def read_source(
     names = [name for name in names if knows_treatment or name != question.treatment]
     own = frame.iloc[:, [place_of(name, headers) for name in names]].set_axis(names, axis="columns")
     if outside is not None:
-        return _with_outside(own, outside, question, knows_treatment, notes)
+        return _with_outside(own, outside, question, knows_treatment, plasmode.blind, notes)
     alternating, name = np.arange(len(own)) % 2, question.outcome_name
     placeholders = {name: alternating} | ({} if knows_treatment else {question.treatment: alternating})
     stripped = {"outcome": name, "event_level": None} | ({} if knows_treatment else {"treated": None, "control": None})
@@ -64,7 +66,7 @@ def read_source(
 
 
 def _with_outside(
-    own: pd.DataFrame, outside: pd.DataFrame, question: Question, knows_treatment: bool, notes: list[str]
+    own: pd.DataFrame, outside: pd.DataFrame, question: Question, knows_treatment: bool, blind: bool, notes: list[str]
 ) -> Source:
     """The two are read as one table, so that a level means the same in both."""
     headers = [str(header) for header in outside.columns]
@@ -75,11 +77,24 @@ def _with_outside(
     outside = outside.iloc[:, places].set_axis(question.columns, axis="columns")
     both = read_cohort(pd.concat([own, outside]), question, notes)
     cohort, other = both.take(both.rows < len(own)), both.take(both.rows >= len(own))
+
+    def people(rows: Cohort) -> Floats:
+        return np.sort([rows.treated, *(column.values for column in rows.confounders)])
+
+    if blind and np.array_equal(people(cohort), people(other), equal_nan=True):
+        raise DataError("outcome_data holds the cohort's own people, so it would unblind the study.\nName other data.")
     if (incomplete := in_any(gaps_of(other))).any():
         notes.append(f"Left out {counted(int(incomplete.sum()), 'row')} of outcome_data for their gaps.")
     other = other.take(~incomplete)
     if len(np.unique(other.treated)) < 2 or np.ptp(other.outcome) == 0:
         raise DataError("outcome_data has too few complete rows.\nIt needs both arms, and outcomes that vary.")
+    for own_column, other_column in zip(cohort.confounders, other.confounders, strict=True):
+        lacking = ~(own_column.gaps | np.isin(own_column.values, other_column.values))
+        if (own_column.categorical or len(own_column.counts[0]) == 2) and lacking.any():
+            raise DataError(
+                f"outcome_data has no row with {quote(own_column.name)} at {own_column.take(lacking).describe_levels()}"
+                ", so it cannot show their outcomes.\nGroup the levels, or leave those rows out of the cohort."
+            )
     if not knows_treatment:
         cohort = replace(cohort, treated=(np.arange(len(cohort.rows)) % 2).astype(np.float64))
     return Source(_without_outcome(cohort), False, knows_treatment, other.in_canonical_order())

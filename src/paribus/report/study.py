@@ -3,11 +3,9 @@
 import math
 from typing import Any
 
-from paribus.core.records import Measure
+from paribus.core.records import Measure, Records
 from paribus.core.wording import counted, printable
 from paribus.report.layout import bullets, number, table, wrap
-
-Records = list[dict[str, Any]]
 
 _FRAMEWORKS = {"generate": "Generate Treatment", "sample": "Sample Treatment"}
 
@@ -27,12 +25,16 @@ def render_study(study: dict[str, Any]) -> str:
         blocks.append(_performance(rows))
     blocks.append("Verdict\n" + wrap(printable(study["verdict"]), "  ", "  "))
     for title, name, keys in (
-        ("The SE on the cohort itself", "standard_errors", ["se", "corrected_se"]),
-        ("Sample Treatment's own bias", "bias_terms", ["bias_term"]),
+        (
+            "The SE on the cohort itself",
+            "standard_errors",
+            {"se": "SE", "corrected_se": "corrected", "corrected_se_mcse": "its Monte Carlo SE"},
+        ),
+        ("Sample Treatment's own bias", "bias_terms", {"bias_term": "bias term"}),
     ):
         if rows := study[name]:
             cells = ([_label(row), *("-" if row[key] is None else f"{row[key]:#.3g}" for key in keys)] for row in rows)
-            blocks.append(table([[title, *(key.replace("_", " ").replace("se", "SE") for key in keys)], *cells]))
+            blocks.append(table([[title, *keys.values()], *cells]))
     for title, rows in (("Rates", study["rates"]), ("Correlation with treatment", study["correlations"])):
         if rows:
             cells = (

@@ -13,8 +13,9 @@ from paribus.core.errors import ParibusError, PlanError
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import printable, quote
-from paribus.data.cohort import Cohort, read_cohort
+from paribus.data.cohort import Cohort
 from paribus.data.export import as_frame
+from paribus.data.intake import read_cohort
 from paribus.estimation.findings import Planner
 from paribus.estimation.nuisance import Fitter
 from paribus.generators.world import World
@@ -46,6 +47,10 @@ class Job:
     frameworks: tuple[str, ...]
     seed: int
     own_key: tuple[str | None, float | None]  # The measure and time that a user's estimator is taken to be about.
+
+    @property
+    def has_own_functions(self) -> bool:
+        return callable(self.generator) or any(map(callable, self.analyses.values()))
 
     def stream_of(self, index: int) -> Stream:
         return Stream(self.seed).child("replicate", index)

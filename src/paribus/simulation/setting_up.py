@@ -22,6 +22,7 @@ from paribus.generators.source import Source
 from paribus.generators.world import World
 from paribus.inference.contrasts import DIFFERENCE, ODDS_RATIO, RATIO
 from paribus.simulation import context
+from paribus.simulation.likeness import likeness
 from paribus.simulation.replicates import Chunk, Job, OwnEstimator, OwnGenerator
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import Plan, plain
@@ -81,10 +82,14 @@ def for_plasmode(
                 "truths": context.truths(world, job),
                 "shared_forms": context.shared_forms(world, simulation, built_in),
             }
-            found["correlations"], found["rates"] = context.likeness(source, world, job)
+            found["correlations"], found["rates"] = likeness(source, world, job)
             if "sample" in job.frameworks:
                 found["bias_terms"] = context.bias_terms(world, built_in, Stream(seed).child("bias terms"), notes)
-            if source.knows_outcome:
+            if source.knows_outcome and world.size != len(world.cohort.rows):
+                notes.append(
+                    "The SEs on the cohort itself are not corrected, since the replicates are of another size."
+                )
+            elif source.knows_outcome:
                 found["real_se"] = context.real_standard_errors(source.cohort, built_in, seed, workers, notes)
         return found | _common(job) | {"notes": notes + context.caveats(source, world, simulation, built_in)}
 

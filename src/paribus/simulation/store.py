@@ -43,11 +43,20 @@ class Store:
         if changed := [
             words for key, words in _IDENTITY.items() if study.get(key) != json.loads(json.dumps(identity[key]))
         ]:
-            raise PlanError(
-                f"The simulation in {self._name} cannot be resumed, since {listing(changed)} changed.\n"
-                f"Name another folder. `paribus simulate {self._name}` shows what this one holds."
-            )
+            raise self._changed(listing(changed))
         return study
+
+    def check_repeats(self, stored: Chunk, again: Chunk) -> None:
+        """No digest can see all that a user's function depends on, but running a replicate again can."""
+        before = stored.numbers[stored.numbers[:, 0] == again.replicates.start]
+        if before.shape != again.numbers.shape or not np.allclose(before, again.numbers, 1e-6, 0, equal_nan=True):
+            raise self._changed("the results of your functions")
+
+    def _changed(self, what: str) -> PlanError:
+        return PlanError(
+            f"The simulation in {self._name} cannot be resumed, since {what} changed.\n"
+            f"Name another folder. `paribus simulate {self._name}` shows what this one holds."
+        )
 
     def write_study(self, study: dict[str, Any]) -> None:
         self._write(self.folder / "study.json", json.dumps({"format": FORMAT, **study}, indent=1, allow_nan=False))

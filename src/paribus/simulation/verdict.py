@@ -1,7 +1,7 @@
-"""Which analyses can be trusted, in words. It goes by the first difference that each reports."""
+"""Which analyses can be trusted, in words. One is sound only if every difference that it reports is."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pandas as pd
 
@@ -16,19 +16,25 @@ _FEWEST = 10
 
 def judge(performance: pd.DataFrame, levels: Mapping[str, float]) -> pd.DataFrame:
     """For each framework and analysis: `unbiased` and `covers`, each yes, no or unclear, and whether it `runs`."""
-    rows = performance[performance["contrast"] == "difference"].drop_duplicates(["framework", "analysis"])
-    return pd.DataFrame(
-        {
-            "framework": row["framework"],
-            "analysis": row["analysis"],
-            "unbiased": _unbiased(row),
-            "covers": _covers(row, levels[row["analysis"]]),
-            "runs": row["failed"] <= _TOLERATED_FAILURES * row["replicates"],
-            "rmse": row["rmse"],
-            "rmse_mcse": row["rmse_mcse"],
-        }
-        for _, row in rows.iterrows()
-    )
+    differences, records = performance[performance["contrast"] == "difference"], []
+    for (framework, name), group in differences.groupby(["framework", "analysis"], sort=False):
+        first = group.iloc[0]
+        rows = [row for _, row in group.dropna(subset="truth").iterrows()]
+        records.append(
+            {
+                "framework": framework,
+                "analysis": name,
+                "unbiased": _worst(map(_unbiased, rows)),
+                "covers": _worst(_covers(row, levels[str(name)]) for row in rows),
+                "runs": bool((group["failed"] <= _TOLERATED_FAILURES * group["replicates"]).all()),
+                **first[["truth", "rmse", "rmse_mcse"]],
+            }
+        )
+    return pd.DataFrame(records)
+
+
+def _worst(answers: Iterable[str]) -> str:
+    return min(answers, key=("no", "unclear", "yes").index, default="unclear")
 
 
 def _unbiased(row: "pd.Series[float]") -> str:
@@ -66,7 +72,8 @@ def verdict(
     sentences += say(sound, "is unbiased and covers", "are unbiased and cover") or [
         "No analysis is shown to be unbiased and to cover."
     ]
-    sentences += _most_precise(judged[sound])
+    for _, alike in judged[sound].groupby(judged["truth"].map("{:.6g}".format), sort=False):
+        sentences += _most_precise(alike, "those" if len(alike) == sound.sum() else "those with the same truth")
     sentences += say(biased & short, "is biased and does not cover", "are biased and do not cover")
     sentences += say(biased & ~short, "is biased", "are biased")
     sentences += say(short & ~biased, "does not cover", "do not cover")
@@ -75,7 +82,8 @@ def verdict(
     unclear = (
         f"cannot be judged: {counted(replicates, 'replicate')} {'is' if replicates == 1 else 'are'} too few to tell"
     )
-    sentences += say(runs & ~(sound | biased | short), unclear, unclear)
+    unknown, untrue = judged["truth"].isna(), "cannot be judged without a true difference"
+    sentences += say(runs & ~(sound | biased | short | unknown), unclear, unclear) + say(unknown, untrue, untrue)
     sentences.append(generator)
     for key in ("outcome_model", "treatment_model"):
         form = f"the form of the generator's {key}, and so {{}} by construction"
@@ -84,7 +92,7 @@ def verdict(
     return " ".join([*sentences, "Unmeasured confounding was not tested."])
 
 
-def _most_precise(sound: pd.DataFrame) -> list[str]:
+def _most_precise(sound: pd.DataFrame, among: str) -> list[str]:
     if len(sound) < 2:
         return []
     ranked = sound.sort_values("rmse", kind="stable")
@@ -92,4 +100,4 @@ def _most_precise(sound: pd.DataFrame) -> list[str]:
     # Taking the two as independent errs towards "too close", since they share their replicates.
     close = rest[rest["rmse"] - best["rmse"] < _SURE * (rest["rmse_mcse"] ** 2 + best["rmse_mcse"] ** 2) ** 0.5]
     rivals = f", though too close to {listing(map(quote, close['analysis']))} to tell" * (not close.empty)
-    return [f"Of those, {quote(best['analysis'])} is the most precise{rivals}."]
+    return [f"Of {among}, {quote(best['analysis'])} is the most precise{rivals}."]

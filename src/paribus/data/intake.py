@@ -1,0 +1,145 @@
+"""From the user's table to a cohort, column by column."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.errors import DataError
+from paribus.core.limits import MOST_LEVELS
+from paribus.core.wording import counted, quote
+from paribus.data.codes import suspected_codes
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column, locate
+from paribus.data.endings import read_endings
+from paribus.data.names import place_of
+from paribus.data.roles import read_arms, read_outcome, with_order
+from paribus.data.series import Holds, read_column
+from paribus.spec.question import Question
+
+_FEW_CLUSTERS = 10
+_FEW_VALUES = 5  # An outcome with no more values than this may be a set of codes.
+
+
+def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Cohort:
+    headers = [str(header) for header in frame.columns]
+    places = {name: place_of(name, headers) for name in question.columns}
+    _refuse_two_names_for_one_column(places)
+    if frame.empty:
+        raise DataError("The data have no rows.\nGive a table with a row for each person.")
+
+    @functools.cache
+    def series(name: str) -> "pd.Series[Any]":
+        return frame.iloc[:, places[name]]
+
+    def column(name: str, holds: Holds) -> Column:
+        values = series(name)
+        if holds == "codes" and values.dtype.kind in "iu" and name == question.cluster:
+            values = values.astype(str).where(values.notna())  # As text, long identifiers keep every digit.
+        return read_column(values, name, holds, question.missing_codes.get(name, ()), notes)
+
+    treatment = column(question.treatment, "labels")
+    arms = read_arms(treatment, question)
+    kept = ~arms.elsewhere
+    if not kept.all():
+        notes.append(
+            f"Left out {counted(int(arms.elsewhere.sum()), 'row')} with another level of {quote(treatment.name)}: "
+            f"{treatment.take(arms.elsewhere).describe_levels()}."
+        )
+    weight = np.ones(len(frame))
+    if question.weights is not None:
+        weight = _sampling_weights(column(question.weights, "measurements"), frame.index, kept)
+        if unweighted := int(np.sum(kept & (weight == 0))):
+            notes.append(f"Left out {counted(unweighted, 'row')} with a weight of 0 in {quote(question.weights)}.")
+            kept &= weight > 0
+    cluster = np.arange(len(frame))
+    if question.cluster is not None:
+        cluster = _clusters(column(question.cluster, "codes"), frame.index, kept)
+        if (clusters := len(np.unique(cluster[kept]))) < _FEW_CLUSTERS:
+            notes.append(f"There are only {clusters} clusters, so standard errors are themselves very uncertain.")
+
+    rows, status = np.flatnonzero(kept), None
+    if isinstance(question.outcome, str):
+        values, events = _plain_outcome(column(question.outcome, "measurements").take(kept), question, notes)
+    else:
+        values, status, events = read_endings(series, question.outcome, question.missing_codes, kept, notes)
+
+    def covariate(name: str, key: str) -> Column:
+        declared = name in question.categorical
+        found = with_order(column(name, "codes" if declared else "anything"), series(name), question.ordered.get(name))
+        _refuse_identifier(found := found.take(kept), declared, key)
+        notes.extend(suspected_codes(found))
+        return found
+
+    confounders = tuple(covariate(name, "confounders") for name in question.confounders)
+    auxiliary = tuple(covariate(name, "auxiliary") for name in question.auxiliary)
+    if not confounders:
+        notes.append("No confounders were named, so this is a causal effect only if treatment was randomised.")
+    treated = arms.treated[kept]
+    return Cohort(
+        question,
+        rows,
+        values,
+        events,
+        treated,
+        arms.labels,
+        confounders,
+        weight[kept],
+        cluster[kept],
+        status,
+        auxiliary,
+        has_other_arms=bool(arms.elsewhere.any()),
+    )
+
+
+def _plain_outcome(outcome: Column, question: Question, notes: list[str]) -> tuple[Floats, tuple[str, ...]]:
+    values, event = read_outcome(outcome, question)
+    notes += suspected_codes(outcome)
+    if event is None and len(outcome.counts[0]) <= _FEW_VALUES:
+        notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
+    return values, () if event is None else (event,)
+
+
+def _refuse_two_names_for_one_column(places: dict[str, int]) -> None:
+    first: dict[int, str] = {}
+    for name, place in places.items():
+        if first.setdefault(place, name) != name:
+            raise DataError(f"{quote(first[place])} and {quote(name)} name the same column.\nName it once.")
+
+
+def _sampling_weights(column: Column, index: pd.Index, kept: Bools) -> Floats:
+    bad = np.flatnonzero(kept & ~(column.values >= 0) if column.labels is None else kept)
+    if bad.size:
+        found = "a gap" if column.gaps[bad[0]] else quote(column.label(column.values[bad[0]]))
+        raise DataError(
+            f"The weights {quote(column.name)} have {found} in {locate(index, bad[0])}.\n"
+            "Give every row a weight that is a number and not negative."
+        )
+    if not column.values[kept].any():
+        raise DataError(f"The weights {quote(column.name)} are all 0.\nCheck the column.")
+    return column.values
+
+
+def _clusters(column: Column, index: pd.Index, kept: Bools) -> Ints:
+    if (gaps := np.flatnonzero(kept & column.gaps)).size:
+        raise DataError(
+            f"The cluster {quote(column.name)} has a gap in {locate(index, gaps[0])}.\n"
+            "Give every row a cluster; a person in none gets one of their own."
+        )
+    return np.unique(column.values, return_inverse=True)[1]
+
+
+def _refuse_identifier(column: Column, declared: bool, key: str) -> None:
+    if not column.categorical:
+        return
+    levels, counts = column.counts
+    if len(levels) > MOST_LEVELS or (len(levels) > _FEW_VALUES and 2 * len(levels) > counts.sum()):
+        advice = "Take it out of categorical if it is a measurement. " if declared and not column.is_text else ""
+        kind = "an identifier or free text" if 2 * len(levels) > counts.sum() else f"past the limit of {MOST_LEVELS:,}"
+        part = "Confounder" if key == "confounders" else "Column"
+        raise DataError(
+            f"{part} {quote(column.name)} has {len(levels):,} different values in {counts.sum():,} rows, such as "
+            f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}Take it out of {key}, or group its levels."
+        )

@@ -1,0 +1,86 @@
+"""How like the cohort its replicates are."""
+
+import numpy as np
+
+from paribus.core.records import Records
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.generators.gaps import columns_of
+from paribus.generators.source import Source
+from paribus.generators.world import World
+from paribus.simulation.replicates import Job
+
+_MOST_DESCRIBED, _MOST_ROWS_DESCRIBED = 200, 1_000_000  # The replicates that describe the data.
+_MOST_LEVELS_SHOWN = 10
+
+
+def likeness(source: Source, world: World, job: Job) -> tuple[Records, Records]:
+    """The cohort against its first replicates: each confounder's correlation with treatment, and the rates."""
+    count = int(np.clip(_MOST_ROWS_DESCRIBED // world.size, 1, _MOST_DESCRIBED))
+    terms = _terms(source.cohort)
+    correlations = {"cohort": _correlations(source.cohort, terms) if source.knows_treatment else {}}
+    rates = {"cohort": _rates(source.cohort, source.knows_outcome, source.knows_treatment)}
+    for framework in job.frameworks:
+        drawn = (world.draw(framework, job.stream_of(index)) for index in range(count))
+        found = [(_correlations(cohort, terms), _rates(cohort, True, True)) for cohort in drawn]
+        for table, each in zip((correlations, rates), zip(*found, strict=True), strict=True):
+            table[framework] = {
+                key: np.mean([one[key] for one in each if key in one])
+                for key in dict.fromkeys(key for one in each for key in one)
+            }
+
+    def side_by_side(title: str, table: dict[str, dict[str, float]]) -> Records:
+        keys = dict.fromkeys(
+            key for column in table.values() for key in column if any(own.get(key) for own in table.values())
+        )
+        return [
+            {title: key} | {name: None if key not in own else float(own[key]) for name, own in table.items()}
+            for key in keys
+        ]
+
+    return side_by_side("confounder", correlations), side_by_side("quantity", rates)
+
+
+def _terms(cohort: Cohort) -> dict[str, tuple[int, float | None]]:
+    def of(place: int, column: Column) -> dict[str, tuple[int, float | None]]:
+        if not column.categorical:
+            return {column.name: (place, None)}
+        levels, counts = column.counts
+        commonest = np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS_SHOWN]])
+        return {f"{column.name}[{column.label(level)}]": (place, level) for level in commonest.tolist()}
+
+    return {name: term for place, column in enumerate(cohort.confounders) for name, term in of(place, column).items()}
+
+
+def _correlations(cohort: Cohort, terms: dict[str, tuple[int, float | None]]) -> dict[str, float]:
+    found = {}
+    for name, (place, level) in terms.items():
+        column = cohort.confounders[place]
+        seen = ~(column.gaps | np.isnan(cohort.treated))
+        values, treated = (
+            column.values[seen] if level is None else 1.0 * (column.values[seen] == level),
+            cohort.treated[seen],
+        )
+        if seen.any() and (spread := values.std() * treated.std()) > 0:
+            found[name] = float((values - values.mean()) @ treated / (len(values) * spread))
+    return found
+
+
+def _rates(cohort: Cohort, knows_outcome: bool, knows_treatment: bool) -> dict[str, float]:
+    question, columns = cohort.question, columns_of(cohort)
+    ends = {"treated": (question.treatment, knows_treatment), "outcome": (question.outcome_name, knows_outcome)}
+    if cohort.status is not None:
+        ends["event seen"] = ends.pop("outcome")
+    unknown = [name for name, known in ends.values() if not known]
+    rates = {}
+    for title, (name, known) in ends.items():
+        if known and (seen := ~columns[name].gaps).any():
+            rates[title] = float(np.average(columns[name].values[seen], weights=cohort.weight[seen]))
+    if knows_outcome and cohort.status is not None and question.time_to_event:
+        rates["censored early"] = float(
+            np.mean((cohort.status == 0) & (cohort.outcome < max(question.time_to_event.horizon)))
+        )
+    gaps = {f"gaps in {name}": column.gaps for name, column in columns.items() if name not in unknown}
+    return rates | {
+        title: float(rows.mean()) for title, rows in (gaps | {"any gap": np.any(list(gaps.values()), axis=0)}).items()
+    }
