@@ -53,9 +53,11 @@ def _label(row: dict[str, Any]) -> str:
 
 
 def _performance(rows: Records) -> str:
-    places = max(
-        0, 2 - math.floor(math.log10(min((row["empirical_se"] for row in rows if row["empirical_se"]), default=1)))
-    )
+    def digits_for(name: str, significant: int) -> int:
+        smallest = min((row[name] for row in rows if row[name]), default=1)
+        return max(0, significant - 1 - math.floor(math.log10(smallest)))
+
+    places, of_bias = digits_for("empirical_se", 3), digits_for("bias_mcse", 2)
 
     def with_error(row: dict[str, Any], name: str, digits: int, scale: float = 1) -> str:
         value, error = (None if row[key] is None else scale * row[key] for key in (name, f"{name}_mcse"))
@@ -66,7 +68,7 @@ def _performance(rows: Records) -> str:
         [
             printable(row["analysis"]),
             number(row["truth"], places),
-            with_error(row, "bias", places),
+            with_error(row, "bias", max(places, of_bias)),
             *(number(row[name], places) for name in ("empirical_se", "model_se")),
             with_error(row, "coverage", 1, 100),
             number(row["power"] and 100 * row["power"], 0),
