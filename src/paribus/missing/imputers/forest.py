@@ -1,4 +1,4 @@
-"""Donors from the leaves of a small random forest (Doove, van Buuren and Dusseldorp 2014)."""
+"""Donors from the leaves of a small random forest (Shah et al. 2014)."""
 
 import math
 

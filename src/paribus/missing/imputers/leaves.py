@@ -22,9 +22,12 @@ def from_leaves(equation: Equation, plant: Planting, random: np.random.Generator
         bins = seen.T.astype(np.uint16, order="C")
         sizes = bins.max(axis=1).astype(np.int64) + 1
         ranks = np.tile(np.arange(max(2.0, sizes.max())), (features, 1))
-        seeds, uniform = random.integers(1, 2**64, len(weights), np.uint64), random.random((len(weights), len(wanted)))
+        seeds, uniform = random.integers(1, 2**64, len(weights), np.uint64), random.random(len(wanted))
+        tree_of = random.integers(len(weights), size=len(wanted))
         scaled, room = (target - target.mean()) / target.std(), Tree.room_for(rows)
-        return target[_donors(bins, sizes, ranks, scaled, weights, counts, rules, seeds, room, wanted, uniform)]
+        return target[
+            _donors(bins, sizes, ranks, scaled, weights, counts, rules, seeds, room, wanted, tree_of, uniform)
+        ]
 
     def choose(levels: Floats, seen: Floats, target: Floats, wanted: Floats) -> Floats:
         """Levels with no order are told apart by halves, so that every tree has a binary target."""
@@ -57,12 +60,13 @@ def _donors(
     seeds: NDArray[np.uint64],
     tree: Tree,
     wanted: Floats,
+    tree_of: Ints,
     uniform: Floats,
 ) -> Ints:
-    """For each gap, a row from all the leaves that it falls in, in proportion to the rows' weights."""
+    """For each gap, a row from its leaf in one tree. Pooling the trees' leaves would favour the large, vague ones."""
     rows = len(target)
     totals, members, cumulative = np.empty((rows, 3)), np.empty(rows, np.uint32), np.zeros(rows + 1)
-    donors, offered = np.zeros(len(wanted), np.int64), np.zeros(len(wanted))
+    donors = np.zeros(len(wanted), np.int64)
     for grown in range(len(seeds)):
         count, weight, size = counts[grown], weights[grown], 0
         for row in range(rows):
@@ -72,13 +76,9 @@ def _donors(
         grow(bins, sizes, ranks, ranks, members[:size], totals, rules, seeds[grown], tree)
         for place in range(size):
             cumulative[place + 1] = cumulative[place] + weight[members[place]]
-        leaves = leaves_of(tree, wanted)
-        for gap in range(len(wanted)):
-            _, _, first, end, _ = tree.links[leaves[gap]]
-            in_leaf = cumulative[end] - cumulative[first]
-            offered[gap] += in_leaf
-            point = uniform[grown, gap] * offered[gap]
-            if point <= in_leaf:  # This leaf's turn, against those of the earlier trees.
-                place = first + np.searchsorted(cumulative[first + 1 : end], cumulative[first] + point)
-                donors[gap] = members[place]
+        gaps = np.flatnonzero(tree_of == grown)
+        for gap, leaf in zip(gaps, leaves_of(tree, wanted[gaps])):  # noqa: B905  numba's zip has no strict.
+            _, _, first, end, _ = tree.links[leaf]
+            point = cumulative[first] + uniform[gap] * (cumulative[end] - cumulative[first])
+            donors[gap] = members[first + np.searchsorted(cumulative[first + 1 : end], point)]
     return donors
