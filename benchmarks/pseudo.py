@@ -24,7 +24,7 @@ def main(peer: Peer) -> None:
     cohort, outcome = trial(200), pb.TimeToEvent(time="time", event="status", horizon=1)
     question = pb.Question(outcome=outcome, treatment="a", confounders=["l1", "l2"])
     analysis = pb.Analysis(estimator="gformula", censoring="independent", interval="bootstrap")
-    ours = median_run(lambda seed: pb.estimate(cohort, question, analysis, seed=seed, workers=1, progress=False), 25)
+    ours = median_run(lambda seed: pb.estimate(cohort, question, analysis, seed=seed, workers=1, progress=False), 301)
     print(HEADER)
     peer.compare("Pseudo-observations, 200 rows, 1,000 resamples", ours, cohort, "bootstrap")
 

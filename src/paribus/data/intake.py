@@ -32,7 +32,8 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
 
     @functools.cache
     def series(name: str) -> "pd.Series[Any]":
-        return frame.iloc[:, places[name]]
+        header = frame.columns[places[name]]
+        return frame[header] if isinstance(header, str) and frame.columns.is_unique else frame.iloc[:, places[name]]
 
     def column(name: str, holds: Holds) -> Column:
         values = series(name)

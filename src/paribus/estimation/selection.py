@@ -85,7 +85,8 @@ def _refuse_joint_separation(cohort: Cohort) -> None:
         return with_intercept(learner_features(rows, "The set of confounders", with_treatment=False)[0])
 
     # If some of the rows overlap then all do, and a few hundred nearly always show it.
-    some = cohort.take(np.arange(0, len(cohort.rows), 1 + len(cohort.rows) // _ROWS_TO_TRY))
+    stride = 1 + len(cohort.rows) // _ROWS_TO_TRY
+    some = cohort.take(np.arange(0, len(cohort.rows), stride)) if stride > 1 else cohort
     if np.ptp(some.treated) and not _separates(design_of(some), some.treated):
         return
     design, independent = design_of(cohort), len(np.unique(cohort.cluster[cohort.in_smaller_arm]))

@@ -83,11 +83,13 @@ def percentile(contrast: Contrast, draws: Floats, level: float) -> Uncertainty:
     low = high = draws
     if not (finite := math.isfinite(draws[0]) and math.isfinite(draws[-1])):
         low, high = (np.sort(np.nan_to_num(draws, nan=side, neginf=-far, posinf=far)) for side in (-far, far))
-    places, tail = np.arange(1, len(draws) + 1), (len(draws) + 1) * (1 - level) / 2
-    lower = contrast.report(float(np.interp(tail, places, low)))
-    upper = contrast.report(float(np.interp(len(draws) + 1 - tail, places, high)))
-    se = float(draws.std(ddof=1)) if finite else None
+    tail = max((len(draws) + 1) * (1 - level) / 2 - 1, 0)
+    place, part = int(tail), tail % 1
+    lower = contrast.report(float(low[place] + part * (low[place + 1] - low[place])))
+    upper = contrast.report(float(high[-1 - place] + part * (high[-2 - place] - high[-1 - place])))
+    deviations = draws - draws.sum() / len(draws) if finite else None
+    se = None if deviations is None else math.sqrt(deviations @ deviations / (len(draws) - 1))
     if contrast.arm is not None:
         return Uncertainty(se, lower, upper)
-    beyond = int(min(np.count_nonzero(low <= 0), np.count_nonzero(high >= 0)))
+    beyond = int(min(low.searchsorted(0, "right"), len(high) - high.searchsorted(0)))
     return Uncertainty(se, lower, upper, min(1.0, 2 * (beyond + 1) / (len(draws) + 1)))
