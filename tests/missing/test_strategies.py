@@ -134,7 +134,7 @@ def test_workers_and_row_order_do_not_matter_and_the_plan_file_reruns(monkeypatc
     gappy(simulated(), "y", "a", "site").to_csv(file := tmp_path / "cohort.csv", index=False)
     result = run(file, pb.Analysis(imputation=FEW | {"shift": {"treated": -1}}))
     (tmp_path / "plan.toml").write_text(result.plan.to_toml())
-    assert_same(pb.estimate(tmp_path / "plan.toml", workers=2), result, 1e-12)
+    assert pb.estimate(tmp_path / "plan.toml", workers=2).table.equals(result.table)
     assert_same(pb.estimate(pb.read(file)[::-1], result.plan, workers=1), result)
 
 

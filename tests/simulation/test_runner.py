@@ -56,11 +56,6 @@ def assert_identical(study, unbroken):
     assert study.to_dict() == unbroken.to_dict()
 
 
-def assert_same_to_rounding(study, unbroken):
-    """A Super Learner's last digit can differ between processes."""
-    pd.testing.assert_frame_equal(study.replicates, unbroken.replicates, rtol=1e-12, atol=1e-13)
-
-
 def wait_for_chunks(folder, count):
     deadline = time.monotonic() + 240
     while len(list(folder.glob("chunks/*.json"))) < count and time.monotonic() < deadline:
@@ -69,7 +64,7 @@ def wait_for_chunks(folder, count):
 
 def test_two_workers(monkeypatch, plan, unbroken):
     monkeypatch.setattr(runner, "SECONDS_WORTH_PROCESSES", 0)
-    assert_same_to_rounding(pb.simulate(plan, workers=2), unbroken)
+    assert_identical(pb.simulate(plan, workers=2), unbroken)
 
 
 def test_a_run_that_is_killed_and_resumed(plan, unbroken, tmp_path):
@@ -81,7 +76,7 @@ def test_a_run_that_is_killed_and_resumed(plan, unbroken, tmp_path):
     assert 0 < pb.open_study(tmp_path).performance["replicates"][0] < 120
     printed, resumed = json.loads(subprocess.check_output([*command, "--json"])), pb.open_study(tmp_path)
     assert printed == resumed.to_dict()
-    assert_same_to_rounding(resumed, unbroken)
+    assert_identical(resumed, unbroken)
 
 
 def test_a_dask_cluster_that_loses_a_worker(plan, unbroken, tmp_path):
@@ -99,7 +94,7 @@ def test_a_dask_cluster_that_loses_a_worker(plan, unbroken, tmp_path):
         study = pb.simulate(plan, out=tmp_path, scheduler=cluster.scheduler_address, workers=2)
         killer.join()
     assert chunks_by_then[0] < len(list(tmp_path.glob("chunks/*.json")))
-    assert_same_to_rounding(study, unbroken)
+    assert_identical(study, unbroken)
 
 
 def test_a_full_disk_loses_no_finished_chunk(monkeypatch, plan, unbroken, tmp_path):

@@ -14,6 +14,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _OPTIONS = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "nsz"}}
 # A kernel that others call is then copied into each. If shared, its rounding would depend on which loaded first.
 _OPTIONS["forceinline"] = True
+_OWN_DIGEST = zlib.crc32(Path(__file__).read_bytes())
 
 
 def kernel(function: Function) -> Function:
@@ -29,11 +30,10 @@ def inlined(function: Function) -> Function:
 
 
 def _named_after_imports(function: Function) -> Function:
-    """numba's cache goes by a kernel's name and own file, so a digest of the kernels it imports joins the name."""
-    digest = 0
+    """numba's cache goes by a kernel's name and own file, so a digest of this file and its imports joins the name."""
+    digest = _OWN_DIGEST
     for other in (value.py_func for value in list(function.__globals__.values()) if is_jitted(value)):
         if other.__module__ != function.__module__:
             digest = zlib.crc32(Path(other.__code__.co_filename).read_bytes() + other.__qualname__.encode(), digest)
-    if digest:
-        function.__qualname__ += f"_{digest:08x}"
+    function.__qualname__ += f"_{digest:08x}"
     return function
