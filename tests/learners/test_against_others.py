@@ -158,7 +158,7 @@ def test_mars_forward_pass_matches_a_search_that_refits_every_candidate():
     features, outcome = draw(False, 1500)  # Every value is frequent enough to be a knot.
     problem, _ = problem_of(features, outcome, weight=uneven(1500))
     totals = problem.training().totals
-    terms, basis = mars.forward_pass(problem.training())
+    terms, basis = mars.candidates(problem.training())
     rows, ones = problem.patterns[totals.patterns], np.ones(len(totals.mean))
     columns, parents = [ones], [(ones, None)]
     for _ in range(3):
@@ -175,7 +175,7 @@ def test_mars_forward_pass_matches_a_search_that_refits_every_candidate():
         columns += pair
         parents += [(column, feature) for column in pair if own is None]
     assert len(terms) > len(columns)
-    ours = squared_error(list(basis.T[: len(columns)]), totals.mean, totals.weight)
+    ours = squared_error(list(basis[: len(columns)]), totals.mean, totals.weight)
     assert ours == pytest.approx(squared_error(columns, totals.mean, totals.weight))
 
 
@@ -183,14 +183,14 @@ def test_mars_backward_pass_matches_one_that_refits_every_subset():
     features, outcome = nhefs("wt82_71")
     problem, _ = problem_of(features, outcome)
     totals = problem.training().totals
-    _, basis = mars.forward_pass(problem.training())
+    _, basis = mars.candidates(problem.training())
 
     def error(kept):
-        return totals.within + squared_error(list(basis.T[kept]), totals.mean, totals.weight)
+        return totals.within + squared_error(list(basis[kept]), totals.mean, totals.weight)
 
-    subsets = [list(range(basis.shape[1]))]
+    subsets = [list(range(len(basis)))]
     while len(subsets[-1]) > 1:
         subsets.append(min(([term for term in subsets[-1] if term != drop] for drop in subsets[-1][1:]), key=error))
     best = min(subsets, key=lambda kept: error(kept) / (len(outcome) - len(kept) - 1.5 * (len(kept) - 1)) ** 2)
-    assert 1 < len(best) < basis.shape[1]
-    assert mars.backward_pass(basis, totals) == best
+    assert 1 < len(best) < len(basis)
+    assert sorted(mars.backward_pass(basis, totals)) == best

@@ -197,7 +197,7 @@ def test_a_function_whose_results_changed_is_not_resumed(tmp_path):
 
     study(0, 3)
     assert len(study(0, 5).replicates) == 5
-    with pytest.raises(pb.PlanError, match="the results of your functions changed"):
+    with pytest.raises(pb.PlanError, match="the results of its first replicate changed"):
         study(100, 8)
 
 

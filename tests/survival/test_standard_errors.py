@@ -39,8 +39,8 @@ def test_cox(keys, competing, tied):
 @pytest.fixture
 def no_prior(monkeypatch):
     """Its strength would move with the weights."""
-    monkeypatch.setattr(augmented, "_PRIOR_PRECISION", 1e-9)
-    monkeypatch.setattr(augmented, "_MORE_PER_FAILURE", 0.0)
+    monkeypatch.setattr(augmented, "PRIOR_PRECISION", 1e-9)
+    monkeypatch.setattr(augmented, "MORE_PER_FAILURE", 0.0)
 
 
 @pytest.mark.parametrize("tied", [False, True])

@@ -27,7 +27,6 @@ from paribus.inference.pooling import rubin
 from paribus.missing.completion import Completion
 from paribus.missing.convergence import drift_notes
 from paribus.missing.patterns import imputable, patterns_of
-from paribus.missing.shifts import shifted
 from paribus.missing.strategies import imputation_notes, with_defaults
 from paribus.report.progress import reporting
 from paribus.spec.analysis import Analysis
@@ -127,10 +126,9 @@ def impute(
         notes.append("Gaps in the time to the event were left as they are, and so were any codes for them.")
 
     def one(index: int) -> tuple[dict[str, Floats], Floats]:
-        own = stream.child("imputation", index)
         with one_blas_thread():
-            completed, trace = completion.draw(own)
-        columns = _columns(shifted(completed, settings.shift, own.child("shift")))
+            completed, trace = completion.data_set(index, stream, settings.shift)
+        columns = _columns(completed)
         return {name: columns[name][order][rows] for name, rows in gaps.items()}, trace
 
     with reporting(progress) as tracker:

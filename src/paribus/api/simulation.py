@@ -88,11 +88,11 @@ def simulate(
         stored = store and store.check(identity)
         job = set_up.job(team)
         chunks = store.chunks() if store and stored else []
-        if store and chunks and job.has_own_functions:
+        if store and chunks:
             store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
         if not stored:
             chunks.append(job.run(range(1), strict=True))
-            stored = identity | set_up.context(job, chunks[0], team)
+            stored = identity | set_up.context(job, team)
             if store:
                 store.write_study(stored)
                 store.write(chunks[0])

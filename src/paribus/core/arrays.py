@@ -5,6 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from paribus.core.compiled import kernel
+
+_SPARSE = 8
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
@@ -28,30 +32,60 @@ def order_by(keys: list[NDArray[Any]]) -> Ints:
     rows = len(keys[0])
     order, tied = np.arange(rows), np.ones(max(rows - 1, 0), bool)
     for key in keys:
+        if _refine(np.ascontiguousarray(key, np.float64), order, tied):
+            continue
         ordered = key[order]
-        if not np.any(tied & ~(ordered[1:] >= ordered[:-1])):
-            tied &= ordered[1:] == ordered[:-1]
-        else:
-            is_flag = np.all((ordered == 0) | (ordered == 1))
-            rank = ordered.astype(np.int64) if is_flag else np.unique(ordered, return_inverse=True)[1]
-            code = rank if tied.all() else np.append(0, np.cumsum(~tied)) * rows + rank
-            within = np.argsort(ordered == 1, kind="stable") if is_flag and code is rank else stable_order(code)
-            order, tied = order[within], np.diff(code[within]) == 0
+        is_flag = np.all((ordered == 0) | (ordered == 1))
+        rank = ordered.astype(np.int64) if is_flag else np.unique(ordered, return_inverse=True)[1]
+        code = rank if tied.all() else np.append(0, np.cumsum(~tied)) * rows + rank
+        within = stable_order(code)
+        order, tied = order[within], np.diff(code[within]) == 0
     return order
 
 
+@kernel
+def _refine(key: Floats, order: Ints, tied: Bools) -> bool:
+    """If the key is in order among tied rows, untie those that it tells apart."""
+    for place in range(len(tied)):
+        if tied[place] and not key[order[place + 1]] >= key[order[place]]:
+            return False
+    for place in range(len(tied)):
+        tied[place] = tied[place] and key[order[place + 1]] == key[order[place]]
+    return True
+
+
 def stable_order(codes: Ints) -> Ints:
-    """Of codes from 0. Sorting them with their places packed in is several times faster than a stable argsort."""
-    bits = len(codes).bit_length()
-    if int(codes.max(initial=0)).bit_length() + bits > 62:
+    """Of codes from 0. Counting, or sorting with the places packed in, is several times faster than an argsort."""
+    bits, highest = len(codes).bit_length(), int(codes.max(initial=0))
+    if highest < _SPARSE * len(codes):
+        return _by_counting(codes, highest + 1)
+    if highest.bit_length() + bits > 62:
         return np.argsort(codes, kind="stable")
     return np.asarray(np.sort(codes << bits | np.arange(len(codes))) & (2**bits - 1))
 
 
+@kernel
+def _by_counting(codes: Ints, size: int) -> Ints:
+    starts, order = np.zeros(size + 1, np.uint32), np.empty(len(codes), np.int64)
+    for code in codes:
+        starts[np.uint64(code + 1)] += 1
+    for code in range(size):
+        starts[code + 1] += starts[code]
+    for place in range(len(codes)):
+        code = np.uint64(codes[place])
+        order[starts[code]] = place
+        starts[code] += 1
+    return order
+
+
+@kernel
 def number_by_appearance(labels: Ints) -> Ints:
-    """Number the labels 0, 1, ... in the order in which they are first met."""
-    if len(labels) and np.bincount(labels).max() == 1:
-        return np.arange(len(labels))
-    _, first, inverse = np.unique(labels, return_index=True, return_inverse=True)
-    numbers: Ints = np.argsort(np.argsort(first))[inverse]
+    """Number labels from 0 anew, in the order in which they are first met."""
+    numbers, met = np.empty(len(labels), np.int64), 0
+    number_of = np.full(labels.max() + 1 if len(labels) else 0, -1)
+    for place in range(len(labels)):
+        label = np.uint64(labels[place])
+        if number_of[label] < 0:
+            number_of[label], met = met, met + 1
+        numbers[place] = number_of[label]
     return numbers

@@ -30,7 +30,7 @@ def inlined(function: Function) -> Function:
 
 
 def _named_after_imports(function: Function) -> Function:
-    """numba's cache goes by a kernel's name and own file, so a digest of this file and its imports joins the name."""
+    """numba's cache goes by a kernel's name and own file, so digests of its imports and our options join the name."""
     digest = _OWN_DIGEST
     for other in (value.py_func for value in list(function.__globals__.values()) if is_jitted(value)):
         if other.__module__ != function.__module__:

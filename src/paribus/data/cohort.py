@@ -37,9 +37,13 @@ class Cohort:
         return [column for column in self.confounders if column.name not in self.redundant]
 
     @functools.cached_property
+    def clusters(self) -> int:
+        return int(np.count_nonzero(np.bincount(self.cluster)))
+
+    @functools.cached_property
     def in_smaller_arm(self) -> Bools:
         """The arms told apart in a way that does not depend on which is called treated."""
-        in_smaller: Bools = self.treated == (np.sum(self.treated == 1) <= np.sum(self.treated == 0))
+        in_smaller: Bools = self.treated == (np.count_nonzero(self.treated == 1) <= np.count_nonzero(self.treated == 0))
         return in_smaller
 
     def in_canonical_order(self, with_auxiliary: bool = False) -> "Cohort":

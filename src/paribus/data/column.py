@@ -1,6 +1,6 @@
 """One column of the user's table as an array of numbers."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,7 +31,21 @@ class Column:
         return self.labels is not None and self.categorical
 
     def take(self, rows: Ints | Bools) -> "Column":
-        return self if rows.dtype == bool and rows.all() else replace(self, values=self.values[rows])
+        if rows.dtype == bool and rows.all():
+            return self
+        return Column(self.name, self.values[rows], self.labels, self.categorical, self.order)
+
+    def has_at_most(self, levels: int) -> bool:
+        """The first rows mostly show that there are more, which spares a sort of all."""
+        some = self.values[: 3 * levels + 8]
+        if len(some) < len(self.values) and np.count_nonzero(np.diff(np.sort(some)) > 0) >= levels:
+            return False
+        return len(self.counts[0]) <= levels
+
+    @cached_property
+    def has_levels(self) -> bool:
+        """Whether it is categorical, binary or constant."""
+        return self.categorical or self.has_at_most(2)
 
     @cached_property
     def counts(self) -> tuple[Floats, Ints]:

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.compiled import kernel
 from paribus.core.errors import DataError, PlanError
 from paribus.core.limits import design_too_large
-from paribus.core.wording import listing, quote
+from paribus.core.wording import listing, printable, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.expressions import evaluate
@@ -67,7 +68,7 @@ def model_design(
     names = [cohort.question.treatment] * with_treatment + [column.name for column in cohort.confounders]
     marks = [column.name for column in cohort.adjusted_for if column.name in cohort.indicators and key != "msm_model"]
     try:
-        formula = parse_formula(text, names).with_main_effects(marks)
+        formula = parse_formula(text, tuple(names)).with_main_effects(marks)
         return formula_design(formula, cohort, key, with_treatment, fitted, notes), formula.used
     except PlanError as error:
         raise PlanError(f"The formula for {key} is not valid: {error}") from None
@@ -98,26 +99,21 @@ def formula_design(
         blocks.append(block.T)
         names += labels
     columns = np.concatenate(blocks)  # A row for each term, so that sums run along memory.
-    seen = columns.take((np.arange(rows) + rows * (cohort.treated == 1) * with_treatment)[fitted], axis=1)
-
-    centre = np.append(0, seen[1:].mean(axis=1))[:, None]
-    varies = np.append(True, np.ptp(seen[1:], axis=1) > 0)[:, None]
-    kept, triangle = _independent(np.asarray(np.linalg.qr(((seen - centre) * varies).T, mode="r")))
-    if len(kept) >= (size := seen.shape[1]):
+    seen = (np.arange(rows) + rows * (cohort.treated == 1) * with_treatment)[fitted]
+    kept = np.flatnonzero(_orthonormalise(columns, seen))
+    if len(kept) >= (size := len(seen)):
         raise DataError(f"{key} has {len(names):,} terms for {size:,} rows.\nUse fewer terms, or learners.")
     if aliased := [name for place, name in enumerate(names) if place not in kept]:
         notes.append(
             f"{key} leaves out {listing(dict.fromkeys(aliased))}, which its other terms determine in these rows."
         )
-    columns -= centre
-    basis: Floats = (np.linalg.inv(triangle) * math.sqrt(size)).T @ (columns[kept] if aliased else columns)
-    return basis.reshape(-1, layers, rows).transpose(1, 2, 0)
+    return (columns[kept] if aliased else columns).reshape(-1, layers, rows).transpose(1, 2, 0)
 
 
 def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]:
     rows = len(cohort.rows)
     available = {
-        column.name: replace(column, values=np.tile(column.values, layers))
+        column.name: column if layers == 1 else replace(column, values=np.concatenate([column.values] * layers))
         for column in cohort.confounders
         if column.name in formula.columns
     }
@@ -128,6 +124,8 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
     present = {frozenset(), *map(frozenset, formula.terms)}
 
     def factor(expression: str, term: tuple[str, ...]) -> _Factor:
+        if expression in columns and not columns[expression].categorical:
+            return _Factor(printable(columns[expression].name), columns[expression].values[:, None])
         try:
             syntax = ast.parse(expression, mode="eval").body
             if cohort.arms != ("0", "1"):
@@ -156,16 +154,36 @@ def _refuse_comparison(syntax: ast.expr, columns: dict[str, Column], treatment: 
                 )
 
 
-def _independent(triangle: Floats) -> tuple[list[int], Floats]:
-    """From a QR factor, the columns that earlier ones do not determine and the factor of those alone."""
-    kept: list[int] = []
-    basis = np.empty((min(triangle.shape), len(triangle)))
-    for place, column in enumerate(triangle.T):
-        earlier, novel = basis[: len(kept)], column
-        for _ in range(2):
-            novel = novel - (earlier @ novel) @ earlier
-        length = np.linalg.norm(novel)
-        if len(kept) < len(basis) and length > _ALIASED * np.linalg.norm(column):
-            basis[len(kept)] = novel / length
-            kept.append(place)
-    return kept, np.triu(basis[: len(kept)] @ triangle[:, kept])
+@kernel
+def _orthonormalise(columns: Floats, seen: Ints) -> Bools:
+    """In place, by Gram-Schmidt over the `seen` places. Gives the terms that the earlier ones do not determine."""
+    terms, size = len(columns), len(seen)
+    basis, kept = np.empty((terms, size)), np.zeros(terms, np.bool_)
+    for term in range(terms):
+        column, own, origin = columns[term], basis[term], columns[term, seen[0]] if term else 0.0
+        for place in range(len(column)):  # A constant becomes exactly 0, and a large shift costs no digits.
+            column[place] -= origin
+        for place in range(size):
+            own[place] = column[np.uint64(seen[place])]
+        overlaps, whole, left = np.zeros(terms), np.dot(own, own), 0.0
+        for _ in range(2):  # Twice is enough to undo the rounding.
+            for earlier in range(term):
+                if kept[earlier]:
+                    unit, overlap = basis[earlier], np.dot(own, basis[earlier]) / size
+                    overlaps[earlier] += overlap
+                    for place in range(size):
+                        own[place] -= overlap * unit[place]
+            left = np.dot(own, own)
+            if left > 1e-3 * whole:  # Little has cancelled.
+                break
+        kept[term] = left > _ALIASED**2 * whole
+        scale = math.sqrt(size / left) if kept[term] else 0.0
+        for earlier in range(term):
+            unit = columns[earlier]
+            for place in range(len(column)):
+                column[place] -= overlaps[earlier] * unit[place]
+        for place in range(len(column)):
+            column[place] *= scale
+        for place in range(size):
+            own[place] *= scale
+    return kept

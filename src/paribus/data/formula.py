@@ -1,5 +1,6 @@
 """A formula's right side as a list of terms. Parsing runs none of it."""
 
+import functools
 import math
 import re
 from collections.abc import Sequence
@@ -52,7 +53,8 @@ def main_effects(columns: Sequence[str]) -> str:
     return " + ".join(written) or "1"
 
 
-def parse_formula(text: str, allowed: Sequence[str]) -> Formula:
+@functools.lru_cache(maxsize=64)  # Each replicate of a simulation asks again.
+def parse_formula(text: str, allowed: tuple[str, ...]) -> Formula:
     """Names become placeholders first, so that no column's name can be mistaken for syntax or a function."""
     if len(text) > _LONGEST:
         raise PlanError(f"it has {len(text):,} characters, and the limit is {_LONGEST:,}.\nUse fewer terms.")

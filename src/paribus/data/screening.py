@@ -4,13 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+from paribus.core.arrays import Bools, Floats, number_by_appearance
+from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 
 _FEWEST_TO_TELL = 5  # With fewer events, chance may put them all at one end of a confounder.
+_ROUNDING = 1e-12
 _ROWS_TO_TRY = 100
 _CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
@@ -21,8 +23,9 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
     merged: list[Column] = []
     for column in cohort.confounders:
         name = quote(column.name)
-        levels, counts = column.counts
-        if (column.categorical or len(levels) == 2) and (lone := levels[counts == 1]).size:
+        if column.has_levels and len(column.counts[0]) > 1 and column.counts[1].min() == 1:
+            levels, counts = column.counts
+            lone = levels[counts == 1]
             commonest = levels[np.argmax(counts)]
             notes.append(
                 f"Confounder {name} has {counted(len(lone), 'level')} seen once "
@@ -30,7 +33,7 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
                 f"counted as {quote(column.label(commonest))}."
             )
             column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
-        if len(column.counts[0]) == 1:
+        if column.has_levels and len(column.counts[0]) == 1:
             notes.append(f"Confounder {name} is constant, so it adjusts for nothing.")
         elif twin := next((other for other in kept if same_information(column, other)), None):
             notes.append(f"Confounder {name} duplicates {quote(twin.name)}, so it adds nothing.")
@@ -41,26 +44,30 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
     return replace(cohort, confounders=tuple(merged), redundant=frozenset(redundant))
 
 
-def _proportional(first: Floats, second: Floats, unexplained: float = 1e-12) -> bool:
-    first, second = first - first.mean(), second - second.mean()
-    return bool((first @ second) ** 2 > (1 - unexplained) * (first @ first) * (second @ second))
+@kernel
+def _proportional(first: Floats, second: Floats, unexplained: float) -> bool:
+    one, other, squares, other_squares, products = first.mean(), second.mean(), 0.0, 0.0, 0.0
+    for row in range(len(first)):
+        squares, other_squares = squares + (first[row] - one) ** 2, other_squares + (second[row] - other) ** 2
+        products += (first[row] - one) * (second[row] - other)
+    return products**2 > (1 - unexplained) * squares * other_squares
 
 
 def same_information(first: Column, second: Column) -> bool:
     def agree(rows: slice) -> bool:
-        if not np.array_equal(gaps := first.gaps[rows], second.gaps[rows]):
+        if ((gaps := first.gaps[rows]) != second.gaps[rows]).any():
             return False
         one, other = first.values[rows][~gaps], second.values[rows][~gaps]
         if not len(one):
             return True
-        if np.ptp(one) == 0 or np.ptp(other) == 0:
-            return bool(np.ptp(one) == np.ptp(other))
+        if any(constant := [not (values != values[0]).any() for values in (one, other)]):
+            return all(constant)
         if first.categorical and second.categorical:
             groups = [number_by_appearance(np.unique(values, return_inverse=True)[1]) for values in (one, other)]
             return np.array_equal(groups[0], groups[1])
         if (first.categorical or second.categorical) and len(np.unique(one)) > 2:
             return False
-        return _proportional(one, other)
+        return _proportional(one, other, _ROUNDING)
 
     # Most pairs differ within a few rows, which spares a pass over all rows for each pair.
     return agree(slice(64)) and agree(slice(None))
@@ -73,8 +80,8 @@ def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
         name, outcome = quote(column.name), quote(cohort.question.outcome_name)
         telling = bool(known.events) and _FEWEST_TO_TELL <= events.sum() <= len(events) - _FEWEST_TO_TELL
         nearly = _proportional(column.values, known.outcome, 1e-3)
-        if (nearly and _proportional(column.values, known.outcome)) or (
-            telling and _tells(column, events, known.cluster)
+        if (nearly and _proportional(column.values, known.outcome, _ROUNDING)) or (
+            telling and _tells(column, events, known.clusters)
         ):
             raise DataError(
                 f"Confounder {name} is a copy of the outcome {outcome}, or gives it away.\nTake it out of confounders."
@@ -88,7 +95,7 @@ def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
 
 def refuse_separating_confounder(cohort: Cohort) -> None:
     for column in cohort.adjusted_for:
-        if _tells(column, cohort.treated == 1, cohort.cluster):
+        if _tells(column, cohort.treated == 1, cohort.clusters):
             raise DataError(
                 f"Confounder {quote(column.name)} separates the arms of {quote(cohort.question.treatment)} "
                 "completely: its value tells the treatment, so no treated row has a comparable control.\n"
@@ -97,12 +104,11 @@ def refuse_separating_confounder(cohort: Cohort) -> None:
             )
 
 
-def _tells(column: Column, flag: Bools, cluster: Ints) -> bool:
+def _tells(column: Column, flag: Bools, clusters: int) -> bool:
     """Whether a row's value in the column gives away its flag."""
-    levels, counts = column.counts
-    if column.categorical or len(levels) * _CLUSTERS_PER_VALUE <= np.count_nonzero(np.bincount(cluster)):
+    if column.categorical or column.has_at_most(clusters // _CLUSTERS_PER_VALUE):
         flagged = np.bincount(column.level, flag)
-        if np.all((flagged == 0) | (flagged == counts)):
+        if np.all((flagged == 0) | (flagged == column.counts[1])):
             return True
     return not column.categorical and _ranges_apart(column.values, flag)
 

@@ -19,10 +19,12 @@ from paribus.learners.newton import cholesky, solve
 from paribus.spec.analysis import Analysis
 from paribus.survival.augmented import Layout, augment, fit_models
 from paribus.survival.cox import HAZARD, efron_sums, maximise, relative_hazards
+from paribus.survival.cox_in_step import fit_in_step
 from paribus.survival.follow_up import Steps
 from paribus.survival.incidence import in_blocks, mean_incidence
 from paribus.survival.jackknife import leave_one_out
 
+_WORTH_DOING_IN_STEP = 24  # Resamples.
 # From how often each resample drew each row, to parameters by horizon: (risk or time lost, resample, parameter).
 ByHorizon = Callable[[Floats], dict[float, Floats]]
 
@@ -77,10 +79,21 @@ def _cox(task: Task, analysis: Analysis, fitter: Fitter) -> ByHorizon:
     sample, hazards = task.sample, hazards_of(task, analysis, fitter)
     model, horizons, shift = hazards.fits[0], horizons_of(task), single_shift(hazards.design)
     start, blocks = np.array([fit.coefficients for fit in hazards.fits]), np.array(list(map(hazards.blocks, horizons)))
-    in_population = sample.weight * sample.in_population
+    in_population, people = sample.weight * sample.in_population, model.count * (model.mass > 0)
+    order = np.argsort(-model.steps.of_row, kind="stable")
 
     def by_horizon(draws: Floats) -> dict[float, Floats]:
-        fitted, baselines = _cox_each(model.design, model.steps, model.mass, model.count, model.ridge, start, draws)
+        fitted = np.full((len(draws), *start.shape), np.nan)
+        baselines = np.empty((len(draws), len(start), len(model.steps.time)))
+        if len(draws) >= _WORTH_DOING_IN_STEP:
+            mass, count = (np.multiply(draws.T, own[:, None], order="C") for own in (model.mass, people))
+            for cause, own in enumerate(start):
+                found = fit_in_step(model.design, model.steps, order, cause + 1, mass, count, model.ridge, own)
+                fitted[:, cause], baselines[:, cause] = found[0].T, found[1].T
+        if (left := np.isnan(fitted).any(axis=(1, 2))).any():
+            fitted[left], baselines[left] = _cox_each(
+                model.design, model.steps, model.mass, model.count, model.ridge, start, draws[left]
+            )
         means = _incidence_each(
             hazards.design, fitted, baselines, model.steps.time, blocks, np.array(horizons), draws * in_population
         )

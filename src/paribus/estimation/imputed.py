@@ -27,7 +27,6 @@ from paribus.inference.bootstrap import bootstrap
 from paribus.inference.pooling import from_resamples
 from paribus.missing.completion import Completion
 from paribus.missing.imputers.linear import linear
-from paribus.missing.shifts import shifted
 from paribus.missing.strategies import imputation_notes
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
@@ -98,9 +97,7 @@ class Imputed:
         return evidence, Traces(self.completion.imputed, np.array(traces))
 
     def _task(self, index: int, notes: list[str]) -> tuple[Cohort, Task, Analysis, Floats]:
-        stream = self.stream.child("imputation", index)
-        cohort, trace = self.completion.draw(stream)
-        cohort = shifted(cohort, self.imputation.shift, stream.child("shift"))
+        cohort, trace = self.completion.data_set(index, self.stream, self.imputation.shift)
         cohort = select(cohort, "impute", self.analysis.estimator != "unadjusted", notes)
         return cohort, *prepare(cohort, self.analysis, notes), trace
 

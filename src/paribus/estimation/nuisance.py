@@ -76,7 +76,7 @@ class Fitter:
         else:
             folds = _folds(task.sample, analysis.folds or _FOLDS, self.stream.child("folds", split), notes)
             if isinstance(model, str):
-                fit = Fit(_cross_fitted(target, folds))
+                fit = Fit(_regression(target).held_out(folds.of_row))
             else:
                 stream = self.stream.child(key, split)
                 label = f"Learning the {key.replace('_', ' ')}"
@@ -112,14 +112,6 @@ def _regression(target: Target) -> Regression:
     return Regression.fit(target.features, target.layer, target.outcome, target.weight * target.known, target.binary)
 
 
-def _cross_fitted(target: Target, folds: Folds) -> Floats:
-    predictions, whole, of_row = np.empty(target.features.shape[:2]).T, _regression(target), folds.of_row
-    for fold in range(folds.count):
-        rows = np.flatnonzero(of_row == fold)
-        predictions[rows] = whole.predictions_without(rows)
-    return predictions
-
-
 def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Folds:
     traits = {"rows in the smaller arm": sample.in_smaller_arm}
     if sample.measure.ends is not None:  # Every horizon gets the same folds.
@@ -138,7 +130,7 @@ def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Fol
 
 
 def _refuse_separation(score: Floats, sample: Sample) -> None:
-    if score[~sample.treated].max() < score[sample.treated].min():
+    if score.compress(~sample.treated).max() < score.compress(sample.treated).min():
         raise DataError(
             "treatment_model separates the arms completely: every treated row has a higher score than every control.\n"
             "Take out confounders that are a result of treatment, or use fewer terms. If the confounders decided "

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Ints
+from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
 from paribus.core.records import ArmSummary
 from paribus.core.wording import counted, quote
@@ -26,12 +27,11 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
     if analysis.estimator == "unadjusted":
         return
     for column in cohort.adjusted_for:
-        levels, _ = column.counts
-        if not (column.categorical or len(levels) == 2):
+        if not column.has_levels:
             continue
         level = column.level
         for arm, name in enumerate(ARMS):
-            if np.bincount(level, sample.seen_in[:, arm]).all():  # The usual case needs no sort by cluster.
+            if _holds_every_level(level, sample.seen_in[:, arm], len(column.counts[0])):  # As it nearly always does.
                 continue
             lacking = _lacking(level, sample, arm)
             share = float(sample.population_share @ lacking)
@@ -59,6 +59,17 @@ def note_levels_before_imputing(cohort: Cohort, population: str, notes: list[str
         if column.categorical or len(column.counts[0]) == 2:
             part = replace(cohort, confounders=(column,), auxiliary=()).take(~(column.gaps | np.isnan(cohort.treated)))
             check_levels(part, sample_of(part, population), extrapolating, notes)
+
+
+@kernel
+def _holds_every_level(level: Ints, seen: Floats, levels: int) -> bool:
+    met = np.zeros(levels, np.bool_)
+    for row in range(len(level)):
+        if seen[row] and not met[level[row]]:
+            met[level[row]], levels = True, levels - 1
+            if not levels:
+                break
+    return not levels
 
 
 def _lacking(level: Ints, sample: Sample, arm: int) -> Bools:

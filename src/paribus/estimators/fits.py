@@ -6,7 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints, side_by_side
-from paribus.learners.newton import cholesky, predict, regress, solve
+from paribus.core.links import expit
+from paribus.learners.columns import by_term, cross_products
+from paribus.learners.logistic import Logistic
+from paribus.learners.newton import cholesky, converged, enough_gain, predict, regress, solve
+from paribus.learners.refits import held_out_predictors
 from paribus.survival.cause_specific import CauseSpecific
 
 _CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of separation.
@@ -34,15 +38,13 @@ class Regression:
         seen = design[0] if len(design) == 1 else np.where(layer == 1, design[1].T, design[0].T).T
         return cls(design, seen, outcome, weight, binary, regress(seen, outcome, weight, binary))
 
-    def predictions_without(self, rows: Ints) -> Floats:
-        """For these rows, from a fit that has not seen them."""
-        start = None if self.separated else self.coefficients
-        weight = self.weight.copy()
-        weight[rows] = 0
-        coefficients = regress(self.seen, self.outcome, weight, self.binary, start=start)
-        return predict(
-            self.design.transpose(2, 0, 1).take(rows, axis=2).transpose(1, 2, 0), coefficients, self.binary
-        ).T
+    def held_out(self, fold: Ints) -> Floats:
+        """Each row's predictions from a fit that has not seen its fold."""
+        start = self.coefficients * (self.binary and not self.separated)
+        data = Logistic(by_term(self.seen), self.outcome, self.weight)
+        design, enough = np.ascontiguousarray(self.design.transpose(2, 0, 1)), self.binary * enough_gain(self.weight)
+        predictors = converged(held_out_predictors(design, data, start, fold, enough)).T
+        return expit(predictors) if self.binary else predictors
 
     @cached_property
     def predictions(self) -> Floats:
@@ -74,12 +76,16 @@ class Regression:
     def gradient(self, sensitivity: Floats) -> Floats:
         """From derivatives in each prediction (row, layer, parameter) to derivatives in the coefficients."""
         parts = zip(self.design, sensitivity.transpose(1, 2, 0), self.slopes.T, strict=True)
-        return np.asarray(np.sum([(in_layer * slope) @ layer for layer, in_layer, slope in parts], axis=0).T)
+        return np.asarray(sum((in_layer * slope) @ layer for layer, in_layer, slope in parts)).T
+
+    def gradient_of_means(self, share: Floats) -> Floats:
+        """That of each layer's predictions, averaged by `share`."""
+        return np.array([(share * slope) @ layer for layer, slope in zip(self.design, self.slopes.T, strict=True)]).T
 
     def lever(self, gradient: Floats) -> Floats:
         """How parameters with this gradient move with the score equations."""
-        factor = cholesky((self.seen.T * self.curvature) @ self.seen)
-        return np.column_stack([solve(factor, column.copy()) for column in gradient.T])
+        factor = cholesky(cross_products(by_term(self.seen), self.curvature))
+        return np.array([solve(factor, column) for column in by_term(gradient)]).T
 
     @property
     def curvature(self) -> Floats:

@@ -2,7 +2,7 @@
 
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.sample import ArmMeans, Sample
-from paribus.estimators.standardisation import in_predictions, same_effect_notes, standardise
+from paribus.estimators.standardisation import same_effect_notes, standardise
 from paribus.spec.analysis import Analysis
 
 
@@ -12,7 +12,7 @@ def gformula(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans
     row_weight, model = sample.weight * sample.observed, fits.outcome.regression
     if model is None:  # With learners there is no interval.
         return ArmMeans(means, influence, row_weight, 0 * influence)
-    lever = model.lever(model.gradient(in_predictions(sample)))
+    lever = model.lever(model.gradient_of_means(sample.population_share))
     influence += model.influence(lever)
     notes = same_effect_notes(sample, model.design, model.effect_scale)
     return ArmMeans(means, influence, row_weight, model.response(lever), terms=len(lever), notes=notes)

@@ -8,13 +8,23 @@ from paribus.core.compiled import kernel
 
 def optimal_groups(position: Floats, arm: Bools) -> Ints:
     """The groups with the least summed distance between their treated and control members."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     run_starts = np.concatenate([[0], np.flatnonzero(np.diff(arm)) + 1, [len(arm)]])
-    lower, upper = _cheapest_cover(position, run_starts)
-    links = coo_array((np.ones(len(lower)), (lower, upper)), shape=(len(arm), len(arm)))
-    return np.asarray(connected_components(links, directed=False)[1], np.int64)
+    return _linked(*_cheapest_cover(position, run_starts), len(arm))
+
+
+@kernel
+def _linked(lower: Ints, upper: Ints, rows: int) -> Ints:
+    """For each row, the first that any chain of links joins it to."""
+    first = np.arange(rows)
+    for link in range(len(lower)):
+        one, other = lower[link], upper[link]
+        while first[one] != one or first[other] != other:
+            first[one], first[other] = first[first[one]], first[first[other]]
+            one, other = first[one], first[other]
+        first[max(one, other)] = min(one, other)
+    for row in range(rows):
+        first[row] = first[first[row]]
+    return first
 
 
 @kernel

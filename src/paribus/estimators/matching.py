@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance, stable_order
 from paribus.core.streams import Stream
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.matched_groups import generalized_groups, optimal_groups
@@ -19,9 +19,10 @@ def match(sample: Sample, score: Floats, algorithm: str) -> Sample:
     """The sample with its matching weights, and its matched groups as clusters."""
     smaller = sample.in_smaller_arm
     steps = np.round((score if smaller[0] == sample.treated[0] else 1 - score) / _RESOLUTION)
-    ties = 2 * np.unique(steps, return_inverse=True)[1] + smaller
+    by_score, ties = stable_order(steps.astype(np.int64)), smaller.astype(np.int64)
+    ties[by_score[1:]] += 2 * np.cumsum(np.diff(steps[by_score]) > 0)
     position = (steps + _spread_out(ties) / 2) * _RESOLUTION
-    order = np.argsort(position, kind="stable")
+    order = by_score[np.argsort(position[by_score], kind="stable")]  # Nearly sorted already, which is quick.
     group = np.empty(len(order), np.int64)
     group[order] = {"optimal": optimal_groups, "generalized": generalized_groups}[algorithm](
         position[order], smaller[order]
@@ -44,9 +45,10 @@ def _spread_out(ties: Ints) -> Floats:
 
     The rows come sorted by content, outcome first, and a fixed shuffle keeps that order out of the groups.
     """
-    order = np.lexsort([Stream(0).generator().permutation(len(ties)), ties])
+    shuffled = stable_order(Stream(0).generator().permutation(len(ties)))
+    order = shuffled[stable_order(ties[shuffled])]
     sizes = np.bincount(ties)
-    rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[ties]
+    rank = stable_order(order) - (np.cumsum(sizes) - sizes)[ties]
     places: Floats = (rank + 0.5) / sizes[ties]
     return places
 

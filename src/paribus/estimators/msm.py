@@ -5,7 +5,7 @@ import numpy as np
 from paribus.core.wording import counted
 from paribus.estimators.fits import NuisanceFits, Regression, single_shift
 from paribus.estimators.sample import ArmMeans, Sample
-from paribus.estimators.standardisation import in_predictions, standardise
+from paribus.estimators.standardisation import standardise
 from paribus.estimators.weighting import Weights
 from paribus.spec.analysis import Analysis
 
@@ -16,7 +16,7 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     weights = Weights.stabilised(sample, fits, analysis.bound or 0)
     model = Regression.fit(fits.msm_design, sample.arm, sample.outcome, weights.values, sample.binary)
     values, influence = standardise(sample, model.predictions)
-    gradient = model.gradient(in_predictions(sample))
+    gradient = model.gradient_of_means(sample.population_share)
 
     notes = []
     if sample.binary and (shift := single_shift(model.design)) is not None:

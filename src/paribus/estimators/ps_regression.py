@@ -4,7 +4,7 @@ import numpy as np
 
 from paribus.estimators.fits import NuisanceFits, Regression
 from paribus.estimators.sample import ArmMeans, Sample
-from paribus.estimators.standardisation import in_predictions, same_effect_notes, standardise
+from paribus.estimators.standardisation import same_effect_notes, standardise
 from paribus.estimators.weighting import Weights
 from paribus.spec.analysis import Analysis
 
@@ -18,11 +18,11 @@ def ps_regression(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> Arm
     model = Regression.fit(design, sample.arm, sample.outcome, weights.values, sample.binary)
     means, influence = standardise(sample, model.predictions)
 
-    lever = model.lever(model.gradient(in_predictions(sample)))
+    lever = model.lever(model.gradient_of_means(sample.population_share))
     of_model, response = model.influence(lever), model.response(lever)
     # An estimated score moves a row's predictions directly, and the coefficients through its equations.
     coefficient = model.coefficients[_SCORE]
-    in_score = sample.population_share[:, None] * model.slope(model.predictions) * coefficient
+    in_score = sample.population_share[:, None] * model.slopes * coefficient
     in_score += np.outer(lever[_SCORE], weights.values * (sample.outcome - model.fitted)).T
     in_score -= (model.slope(model.fitted) * coefficient)[:, None] * response
     influence += of_model + weights.influence(of_model) + fits.treatment.influence(in_score[:, None, :])

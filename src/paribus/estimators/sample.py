@@ -90,7 +90,7 @@ class Sample:
     def independent_outcomes(self) -> float:
         """The observed outcomes, discounted towards their clusters as far as they or the treatment cluster."""
         if not self.is_clustered:
-            return float(self.observed.sum())
+            return float(np.count_nonzero(self.observed))
         weight, cluster = self.weight[self.observed], self.cluster[self.observed]
         effect = max(
             design_effect(values[self.observed], weight, cluster)

@@ -1,7 +1,5 @@
 """Averaging an outcome model's predictions over the population."""
 
-import numpy as np
-
 from paribus.core.arrays import Floats
 from paribus.estimators.fits import single_shift
 from paribus.estimators.sample import Sample
@@ -11,11 +9,6 @@ def standardise(sample: Sample, predictions: Floats) -> tuple[Floats, Floats]:
     """The arm means, and their influence values with the predictions taken as known."""
     means = sample.population_share @ predictions
     return means, sample.population_share[:, None] * (predictions - means)
-
-
-def in_predictions(sample: Sample) -> Floats:
-    """The derivative of each arm's mean in each row's prediction for each arm."""
-    return np.multiply.outer(np.eye(2), sample.population_share).transpose(2, 0, 1)
 
 
 def same_effect_notes(sample: Sample, design: Floats, same: str) -> list[str]:

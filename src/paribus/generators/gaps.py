@@ -16,8 +16,10 @@ from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.generators.calibration import solve_rising
 from paribus.generators.predictions import INTERCEPT
-from paribus.learners.newton import logistic_likelihood
-from paribus.missing.imputers.posterior import posterior_mode
+from paribus.learners.columns import by_term
+from paribus.learners.logistic import Logistic
+from paribus.learners.newton import converged, logistic_mode
+from paribus.missing.imputers.posterior import NEAR_ENOUGH
 from paribus.missing.terms import PRECISION
 from paribus.spec.plasmode import Coefficients
 from paribus.survival.follow_up import CAUSE, MISSING
@@ -92,9 +94,9 @@ def like_the_cohorts(cohort: Cohort, unknown: list[str]) -> list[Mechanism]:
         is_binary = np.isin(values, (0, 1)).all(axis=1)
         scale = np.where(is_binary, 1, 2 * values.std(axis=1))
         design = np.column_stack([np.ones(len(cohort.rows)), (values.T - values.mean(axis=1)) / scale])
-        likelihood = logistic_likelihood(design, gaps[name].astype(np.float64), np.ones(len(design)))
+        data = Logistic(by_term(design), gaps[name].astype(np.float64), np.ones(len(design)))
         precision = np.append(1e-4, np.full(len(parts), PRECISION))
-        slopes = posterior_mode(likelihood, np.zeros(len(precision)), precision)[0][1:] / scale
+        slopes = converged(logistic_mode(data, 0 * precision, precision, NEAR_ENOUGH, 0.0)[0])[1:] / scale
         mechanisms.append(
             Mechanism(name, dict(zip(zip(parts), slopes.tolist(), strict=True)), rate=float(gaps[name].mean()))
         )

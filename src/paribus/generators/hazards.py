@@ -14,6 +14,7 @@ from paribus.data.formula import main_effects
 from paribus.generators.predictions import Fitting, from_table
 from paribus.spec.analysis import Analysis, Model
 from paribus.spec.plasmode import Coefficients, Plasmode
+from paribus.survival.augmented import MORE_PER_FAILURE, PRIOR_PRECISION
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.cox import CoxFit
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, Steps, is_by
@@ -21,7 +22,6 @@ from paribus.survival.incidence import Sum, incidence, no_slopes
 from paribus.survival.pseudo import PseudoObservations
 
 _MOST_STEPS = 256
-_PRIOR_PRECISION, _MORE_PER_FAILURE = 0.1, 0.001
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ class Hazards:
             own = np.dstack([main[:, :, :2], (score - score.mean()) / (score.std() or 1)])
 
         def cox(design: Floats, steps: Steps, kind: int) -> tuple[CoxFit, Floats]:
-            ridge = _PRIOR_PRECISION + _MORE_PER_FAILURE * float(mass @ (steps.failure == kind))
+            ridge = PRIOR_PRECISION + MORE_PER_FAILURE * float(mass @ (steps.failure == kind))
             seen = np.ascontiguousarray(design[arm, np.arange(len(arm)), 1:])
             fitted = CoxFit.of(seen, steps, kind, mass, np.ones(len(arm)), ridge)
             return fitted, (design[:, :rows, 1:] @ fitted.coefficients).T

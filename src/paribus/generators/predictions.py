@@ -35,7 +35,7 @@ def from_table(table: Coefficients, cohort: Cohort, key: str) -> Floats:
         if term != INTERCEPT:
             text = _LEVEL.sub(lambda match: f"I({match[1]} == {match[2]!r})", term)
             try:
-                formula = parse_formula(text, [cohort.question.treatment, *names][2 - layers :])
+                formula = parse_formula(text, (cohort.question.treatment, *names)[2 - layers :])
                 if not (values := term_values(formula, cohort, layers)).any():
                     raise PlanError("it is 0 in every row.\nCheck its level, or remove it.")
                 linear += coefficient * values

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, stable_order
 from paribus.core.streams import Stream
 from paribus.data.cohort import Cohort
 from paribus.generators.gaps import Mechanism, blanked, with_gaps
@@ -37,7 +37,8 @@ class World:
     def draw_complete(self, framework: str, stream: Stream, rows: Ints | None = None) -> Cohort:
         if rows is None:
             # In the cohort's order, which spares each analysis most of its sorting.
-            rows = np.sort(stream.child("rows").generator().integers(len(self.cohort.rows), size=self.size))
+            places = stream.child("rows").generator().integers(len(self.cohort.rows), size=self.size)
+            rows = places[stable_order(places)]
         arm = stream.child("treatment").generator().random(len(rows)) < self.chance_treated(framework)[rows]
         outcome, status = self.outcome.draw(rows, arm.astype(np.int64), stream.child("outcome"))
         drawn = replace(self.people(rows), treated=arm.astype(np.float64), outcome=outcome, status=status)

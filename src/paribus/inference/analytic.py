@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats
-from paribus.core.clusters import effective_size
 from paribus.core.compiled import kernel
 from paribus.core.records import Uncertainty
 from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
+from paribus.learners.columns import by_term
 
 
 @dataclass(frozen=True)
@@ -25,32 +25,45 @@ class Spread:
 
     def __init__(self, rule: str, means: ArmMeans, sample: Sample, efficient: bool) -> None:
         self._guard = means.guard if rule == "guarded" else None
-        self._errors = sample.by_cluster(means.influence if self._guard is None else self._guard.influence)
-        clusters, self._most_freedom = len(self._errors), math.inf
+        self._errors = by_term(sample.by_cluster(means.influence if self._guard is None else self._guard.influence))
+        clusters, self._most_freedom = self._errors.shape[1], math.inf
         if rule == "influence":
             # The efficient influence function's variance is customarily a sample variance, and a sandwich is not.
             self._errors = self._errors * math.sqrt(clusters / (clusters - 1) if efficient else 1)
             return
         # Make up for what fitting takes out of the residuals.
-        weight = sample.by_cluster(means.row_weight[:, None] * sample.seen_in)
+        inflation, sizes = _leverage(by_term(sample.by_cluster(means.row_weight[:, None] * sample.seen_in)))
         if means.jackknife is not None:
-            self._errors = means.jackknife * math.sqrt(1 - 1 / clusters)
+            self._errors = by_term(means.jackknife) * math.sqrt(1 - 1 / clusters)
         else:
-            leverage = np.minimum((weight / weight.sum(axis=0)).max(axis=1), 0.75)
-            outcomes = min(max(sample.independent_outcomes, 4 * means.terms), int(sample.observed.sum()))
+            outcomes = min(max(sample.independent_outcomes, 4 * means.terms), int(np.count_nonzero(sample.observed)))
             for_terms = max(outcomes - 2, 1) / max(outcomes - means.terms, 1)
-            self._errors = self._errors * np.sqrt(for_terms / (1 - leverage))[:, None]
+            self._errors = self._errors * (inflation * math.sqrt(for_terms))
         # An arm that rests on few clusters limits the freedom, however alike their influence values look.
-        self._most_freedom = min(float(np.sum(effective_size(weight) - 1)), clusters - 1)
+        self._most_freedom = min(sizes - 2, clusters - 1)
 
     def of(self, gradient: Floats) -> Variance:
         """With Satterthwaite's degrees of freedom, under any rule but the textbook's."""
-        total, of_squares = _moments(np.asfortranarray(self._errors).T, gradient)
+        total, of_squares = _moments(self._errors, gradient)
         if self._most_freedom == math.inf:
             return Variance(total)
-        scatter = of_squares - total**2 / len(self._errors)
+        scatter = of_squares - total**2 / self._errors.shape[1]
         freedom = min(2 * total**2 / scatter if scatter > 0 else math.inf, self._most_freedom)
         return Variance(total * (1 if self._guard is None else _shortfall(self._guard, gradient)), max(freedom, 1))
+
+
+@kernel
+def _leverage(weight: Floats) -> tuple[Floats, float]:
+    """From weights by arm and cluster: what each cluster's leverage asks of its error, and the arms' effective size."""
+    control, treated = weight[0], weight[1]
+    of_control = of_treated = control_squares = treated_squares = 0.0
+    for one in range(len(control)):
+        of_control, control_squares = of_control + control[one], control_squares + control[one] ** 2
+        of_treated, treated_squares = of_treated + treated[one], treated_squares + treated[one] ** 2
+    inflation, per_control, per_treated = np.empty(len(control)), 1 / of_control, 1 / of_treated
+    for one in range(len(control)):
+        inflation[one] = 1 / math.sqrt(1 - min(max(control[one] * per_control, treated[one] * per_treated), 0.75))
+    return inflation, of_control**2 / control_squares + of_treated**2 / treated_squares
 
 
 @kernel
@@ -68,8 +81,8 @@ def _moments(errors: Floats, gradient: Floats) -> tuple[float, float]:
 def _shortfall(guard: Guard, gradient: Floats) -> float:
     """The expected variance over the one seen, if larger. As a ratio it carries over to clusters."""
     # A conditional odds ratio is no function of the two means, but it varies as their difference does.
-    in_means = gradient[:2] if gradient[:2].any() else np.array([-1.0, 1.0])
-    seen = _moments(np.asfortranarray(guard.seen).T, in_means)[0]
+    in_means = gradient[:2] if gradient[0] or gradient[1] else np.array([-1.0, 1.0])
+    seen = _moments(by_term(guard.seen), in_means)[0]
     return max(float(in_means @ guard.expected @ in_means) / seen, 1) if seen else 1
 
 

@@ -54,30 +54,29 @@ class Summary:
         return [self.quantity(contrast) for contrast in contrasts_for(self.sample.measure, self.analysis.estimator)]
 
     def quantity(self, contrast: Contrast) -> Quantity:
-        analysis, measure = self.analysis, self.sample.measure
-        found = Quantity(measure, contrast, self._value(contrast))
-        if found.value is None or not analysis.has_valid_interval:
-            return found
+        analysis, measure, value = self.analysis, self.sample.measure, self._value(contrast)
+        if value is None or not self._has_interval:
+            return Quantity(measure, contrast, value)
         if contrast.arm in self._uniform:
-            return replace(found, uniform=self._uniform[contrast.arm])
+            return Quantity(measure, contrast, value, uniform=self._uniform[contrast.arm])
         if analysis.is_resampled and not self._uniform:
-            return (
-                found
-                if self.resamples is None
-                else replace(found, draws=self._draws(contrast, found.value, self.resamples))
-            )
-
+            draws = None if self.resamples is None else self._draws(contrast, value, self.resamples)
+            return Quantity(measure, contrast, value, draws=draws)
         gradient = contrast.gradient_at(self.means.values)
         variance = self._spread.of(gradient)
         # An arm without variation shows no variance of its own; its exact limit stands in.
-        deviate = ndtri((1 + analysis.level) / 2)
-        unseen = sum((gradient[arm] * one.room(analysis.level) / deviate) ** 2 for arm, one in self._uniform.items())
-        of_splits = np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
-        bounded = measure.ends is not None and contrast.arm is not None and analysis.interval != "influence"
-        span = max(measure.ends or ()) if bounded else None
-        return replace(
-            found, variance=Variance(variance.value + float(unseen + of_splits), variance.freedom), span=span
+        more = sum(
+            (gradient[arm] * one.room(analysis.level) / ndtri((1 + analysis.level) / 2)) ** 2
+            for arm, one in self._uniform.items()
         )
+        more += np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
+        ends = measure.ends if contrast.arm is not None and analysis.interval != "influence" else None
+        span = None if ends is None else max(ends)
+        return Quantity(measure, contrast, value, Variance(variance.value + float(more), variance.freedom), span)
+
+    @cached_property
+    def _has_interval(self) -> bool:
+        return self.analysis.has_valid_interval
 
     def _draws(self, contrast: Contrast, value: float, resamples: Floats) -> Floats:
         """In order. A model-based resample's error stands for the estimate's, so it is taken off the estimate."""
@@ -113,9 +112,9 @@ class Summary:
         if contrast is HAZARD_RATIO:
             defined = len(values) == 3 and abs(values[2]) < _UNBOUNDED
         elif contrast is RATIO:
-            defined = values[:2].min() > 0 and all(one.end for one in self._uniform.values())
+            defined = min(values[0], values[1]) > 0 and all(one.end for one in self._uniform.values())
         elif contrast.logarithmic:
-            inside = not self._uniform and bool((abs(values[:2] - 0.5) < 0.5).all())
+            inside = not self._uniform and 0 < values[0] < 1 and 0 < values[1] < 1
             defined = inside and (contrast is ODDS_RATIO or len(values) == 3)
         else:
             defined = True
@@ -123,7 +122,7 @@ class Summary:
 
     def _notes(self) -> list[str]:
         notes, measure = [], self.sample.measure
-        if not self.analysis.has_valid_interval:
+        if not self._has_interval:
             notes.append(
                 f"There is no interval, since {self.analysis.estimator} has no valid standard error with learners. "
                 "Give formulas, or use tmle or aipw."

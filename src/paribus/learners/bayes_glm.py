@@ -1,10 +1,13 @@
 """Regression with weakly informative Cauchy priors (Gelman, Jakulin, Pittau and Su 2008)."""
 
+import math
+
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
-from paribus.learners.adaptive_ridge import adaptive_ridge
+from paribus.learners.adaptive_ridge import Priors, adaptive_ridge
 from paribus.learners.newton import predict
 from paribus.learners.problem import Training
 
@@ -14,26 +17,32 @@ _INTERCEPT_SCALE = 10.0
 
 def bayes_glm(training: Training, wanted: Ints, stream: Stream) -> Floats:
     problem, totals = training.problem, training.totals
-    features = problem.patterns[totals.patterns]
-    share = totals.weight / totals.weight.sum()
-    centre = share @ features
-    # The priors are for inputs that are centred, and scaled by their range if binary and else by two SDs.
-    low, high = features.min(axis=0), features.max(axis=0)
-    two_valued = np.all((features == low) | (features == high), axis=0)
-    unit = np.where(two_valued, high - low, 2 * np.sqrt(share @ (features - centre) ** 2))
-    unit[unit == 0] = np.inf
-
-    def design(rows: Floats) -> Floats:
-        return np.ascontiguousarray(np.column_stack([np.ones(len(rows)), (rows - centre) / unit]))
-
-    scale = np.array([_INTERCEPT_SCALE, *[_SLOPE_SCALE] * len(unit)])
+    design, to_predict = _centred(problem.patterns, totals.patterns, totals.weight / totals.total_weight, wanted)
+    scale = np.full(len(design), _SLOPE_SCALE)
+    scale[0] = _INTERCEPT_SCALE
     if not problem.binary:
-        scale *= 2 * np.sqrt(totals.sum_of_squares / totals.weight.sum())
+        scale *= 2 * math.sqrt(totals.sum_of_squares / totals.total_weight)
+    priors = Priors(1 / scale**2, np.full(len(scale), -1), scale > 0)
+    return predict(to_predict.T, adaptive_ridge(design, totals, problem.binary, priors), problem.binary)
 
-    def cauchy(coefficients: Floats, variances: Floats, precision: Floats) -> Floats:
-        """The EM step for a Cauchy prior, seen as a normal one of unknown variance."""
-        updated: Floats = 2 / (coefficients**2 + variances + scale**2)
-        return updated
 
-    coefficients = adaptive_ridge(design(features), totals, problem.binary, 1 / scale**2, cauchy)
-    return predict(design(problem.patterns[wanted]), coefficients, problem.binary)
+@kernel
+def _centred(patterns: Floats, present: Ints, share: Floats, wanted: Ints) -> tuple[Floats, Floats]:
+    """The priors are for inputs that are centred, and scaled by their range if binary and else by two SDs."""
+    terms = 1 + patterns.shape[1]
+    design, to_predict = np.ones((terms, len(present))), np.ones((terms, len(wanted)))
+    for term in range(1, terms):
+        values, centre, low, high = design[term], 0.0, np.inf, -np.inf
+        for row in range(len(values)):
+            values[row] = patterns[np.uint64(present[row]), term - 1]
+            centre, low, high = centre + share[row] * values[row], min(low, values[row]), max(high, values[row])
+        variance, between = 0.0, 0
+        for row in range(len(values)):
+            variance += share[row] * (values[row] - centre) ** 2
+            between += (values[row] > low) & (values[row] < high)
+        per_unit = 0.5 / math.sqrt(variance) if between else 1 / (high - low) if high > low else 0.0
+        for row in range(len(values)):
+            values[row] = (values[row] - centre) * per_unit
+        for row in range(len(wanted)):
+            to_predict[term, row] = (patterns[wanted[row], term - 1] - centre) * per_unit
+    return design, to_predict

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from paribus.core.arrays import Bools, Ints, stable_order
+from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
 
 
@@ -28,6 +29,16 @@ def deal(count: int, cluster: Ints, traits: list[Bools], stream: Stream) -> Fold
     clusters = int(cluster.max()) + 1
     stratum = np.zeros(clusters, np.int64)
     for trait in traits:
-        stratum = 2 * stratum + ((np.bincount(cluster, trait) > 0) ^ (stratum & 1))
-    order = stable_order(stratum * clusters + stream.generator().permutation(clusters))
+        _split(stratum, cluster, trait)
+    shuffled = stable_order(stream.generator().permutation(clusters))
+    order = shuffled[stable_order(stratum[shuffled])]
     return Folds(min(count, clusters), stable_order(order)[cluster])
+
+
+@kernel
+def _split(stratum: Ints, cluster: Ints, trait: Bools) -> None:
+    holds = np.zeros(len(stratum), np.int64)
+    for row in range(len(cluster)):
+        holds[np.uint64(cluster[row])] |= trait[row]
+    for one in range(len(stratum)):
+        stratum[one] = 2 * stratum[one] + (holds[one] ^ (stratum[one] & 1))

@@ -52,7 +52,7 @@ def path(training: Training) -> Floats:
     """Coefficients of `problem.main_effects`, a row for each penalty."""
     problem, totals = training.problem, training.totals
     design = problem.main_effects[totals.patterns]
-    count = float(totals.weight.sum())
+    count = totals.total_weight
     share = totals.weight / count
     variance = totals.sum_of_squares / count
     if variance < 1e-14:
@@ -72,7 +72,7 @@ def path(training: Training) -> Floats:
 
 def _outcome_sd(problem: Problem) -> float:
     everything = problem.training().totals
-    return math.sqrt(everything.sum_of_squares / everything.weight.sum())
+    return math.sqrt(everything.sum_of_squares / everything.total_weight)
 
 
 @kernel

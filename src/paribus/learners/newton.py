@@ -1,7 +1,6 @@
 """Weighted linear and logistic regression by Newton's method: the kernels that all GLMs here share."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,14 +8,12 @@ from paribus.core.arrays import Bools, Floats
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
 from paribus.core.links import expit
-from paribus.learners.logistic import deviance_of, fit_of_few_terms, fit_of_rows
-
-# From parameters to the log likelihood, the score and the information. The first and last are computed if called.
-Likelihood = Callable[[Floats], tuple[Callable[[], float], Floats, Callable[[], Floats]]]
+from paribus.learners.columns import by_term, cross_products
+from paribus.learners.logistic import Logistic, logistic_deviance, logistic_score
 
 _ROWS_IN_CACHE = 256
 _ALIASED = 1e-11  # A column is aliased when the earlier ones leave less than this share of it.
-_FEW_TERMS = 12
+_TOLERANCE = 1e-11
 _MOST_STEPS = 1_000
 
 
@@ -92,76 +89,88 @@ def inverse_diagonal(factor: Floats) -> Floats:
 
 
 @kernel
-def logistic_fit_at(
-    design: Floats, outcome: Floats, weight: Floats, coefficients: Floats
-) -> tuple[float, Floats, Floats]:
-    """The deviance, the score, and each row's weight in the information matrix."""
-    log_odds, residual, curvature = np.dot(design, coefficients), np.empty(len(design)), np.empty(len(design))
-    fit_of_rows(log_odds, outcome, weight, residual, curvature)
-    return deviance_of(log_odds, outcome, weight), np.dot(residual, design), curvature
+def inner(one: Floats, other: Floats) -> float:
+    total = 0.0
+    for place in range(len(one)):
+        total += one[place] * other[place]
+    return total
 
 
-def logistic_likelihood(design: Floats, outcome: Floats, weight: Floats) -> Likelihood:
-    few = design.shape[1] <= _FEW_TERMS
-    design = np.asfortranarray(design) if few else np.ascontiguousarray(design)
-
-    def likelihood(coefficients: Floats) -> tuple[Callable[[], float], Floats, Callable[[], Floats]]:
-        if few:
-            score, information = fit_of_few_terms(design.T, outcome, weight, coefficients)
-            return lambda: -deviance_of(design @ coefficients, outcome, weight) / 2, score, lambda: information
-        log_odds, (residual, curvature) = design @ coefficients, np.empty((2, len(design)))
-        fit_of_rows(log_odds, outcome, weight, residual, curvature)
-        return lambda: -deviance_of(log_odds, outcome, weight) / 2, residual @ design, lambda: gram(design, curvature)
-
-    return likelihood
+@kernel
+def newton_step(information: Floats, score: Floats, precision: Floats, here: Floats) -> tuple[Floats, float, Floats]:
+    """Under a normal prior: the step, the deviance that it should gain, and the posterior's Cholesky factor."""
+    posterior, pull = information.copy(), np.empty(len(here))
+    for term in range(len(here)):
+        posterior[term, term] += precision[term]
+        pull[term] = score[term] - precision[term] * here[term]
+    factor = cholesky(posterior)
+    step = solve(factor, pull)
+    return step, inner(step, pull), factor
 
 
-def climb(likelihood: Likelihood, start: Floats, precision: Floats, enough: float) -> tuple[Floats, Floats]:
-    """The mode under a normal prior, and the Cholesky factor of the information near it.
-
-    It stops when the next step would gain no more than `enough`, in deviance. A step is halved if it has gone well
-    past the top on its line, and downhill.
-    """
-    best = trial = start
-    step, gain, prior = 0 * start, 0.0, np.diag(precision)
-    height: Callable[[], float] = lambda: -np.inf  # noqa: E731
-    for _ in range(_MOST_STEPS):
-        value, score, information = likelihood(trial)
-        score = score - precision * trial
-        if step @ score >= -0.01 * gain or value() - precision @ trial**2 / 2 >= height() - precision @ best**2 / 2:
-            factor = cholesky(information() + prior)
-            best, height, step = trial, value, solve(factor, score)
-            gain, last_gain = float(step @ score), gain
-            # Where gains are shrinking quadratically, the next can be foreseen and need not be computed.
-            if gain <= enough or gain**3 <= 1e-6 * enough * last_gain**2:
-                return best + step, factor
-        else:
-            step = step / 2
-        trial = best + step
-    raise FitError("the logistic regression did not converge")
-
-
-def logistic_step(
-    design: Floats, outcome: Floats, weight: Floats, start: Floats, step: Floats, penalty: Floats, deviance: float
-) -> tuple[Floats, float, Floats, Floats]:
-    """Halve a step until the penalised deviance falls. Returns the coefficients and the fit at them."""
-    ceiling = (deviance + penalty @ start**2) * (1 + 1e-12)
+@kernel
+def advance(data: Logistic, precision: Floats, here: Floats, step: Floats, gain: float, curvature: Floats) -> Floats:
+    """Move `here` by the step, halved while it goes well past the top on its line and downhill. Gives the score."""
+    trial, deviance = np.empty(len(here)), np.nan
     for halvings in range(60):
-        coefficients = start + step / 2**halvings
-        fit = logistic_fit_at(design, outcome, weight, coefficients)
-        if fit[0] + penalty @ coefficients**2 <= ceiling:
-            return coefficients, *fit
-    raise FitError("the logistic regression did not converge")
+        length, along, rise = 0.5**halvings, 0.0, 0.0
+        for term in range(len(here)):
+            trial[term] = here[term] + length * step[term]
+        score = logistic_score(data, trial, curvature)
+        for term in range(len(here)):
+            along += length * step[term] * (score[term] - precision[term] * trial[term])
+            rise += precision[term] * (trial[term] ** 2 - here[term] ** 2)
+        if along >= -0.01 * length * gain:
+            break
+        if halvings == 0:
+            deviance = logistic_deviance(data, here)
+        if logistic_deviance(data, trial) + rise <= deviance * (1 + 1e-12):
+            break
+    for term in range(len(here)):
+        here[term] = trial[term]
+    return score
 
 
-def regress(
-    design: Floats, outcome: Floats, weight: Floats, binary: bool, tolerance: float = 1e-11, start: Floats | None = None
-) -> Floats:
+@kernel
+def logistic_mode(
+    data: Logistic, start: Floats, precision: Floats, enough: float, gain: float
+) -> tuple[Floats, Floats]:
+    """The mode under a normal prior, or NaN, and the Cholesky factor of the information near it.
+
+    It stops when the next step would gain no more than `enough`. `gain` is that of any step that led to `start`.
+    """
+    here, curvature = start.copy(), np.empty(len(data.outcome))
+    score = logistic_score(data, here, curvature)
+    for _ in range(_MOST_STEPS):
+        last_gain = gain
+        step, gain, factor = newton_step(cross_products(data.columns, curvature), score, precision, here)
+        # Where gains are shrinking quadratically, the next can be foreseen and need not be computed.
+        if gain <= enough or gain**3 <= 1e-6 * enough * last_gain**2:
+            for term in range(len(here)):
+                here[term] += step[term]
+            return here, factor
+        score = advance(data, precision, here, step, gain, curvature)
+    here[0] = np.nan
+    return here, factor
+
+
+def converged(coefficients: Floats) -> Floats:
+    if math.isnan(coefficients.sum()):
+        raise FitError("the logistic regression did not converge")
+    return coefficients
+
+
+def enough_gain(weight: Floats, tolerance: float = _TOLERANCE) -> float:
+    return tolerance * math.log(4) * float(weight.sum())
+
+
+def regress(design: Floats, outcome: Floats, weight: Floats, binary: bool, tolerance: float = _TOLERANCE) -> Floats:
     """Unpenalised coefficients. Under separation the fit stops once the deviance no longer falls."""
+    columns = by_term(design)
     if not binary:
-        return solve(cholesky(gram(np.ascontiguousarray(design), weight)), (weight * outcome) @ design)
-    flat, enough = np.zeros(design.shape[1]), tolerance * math.log(4) * float(weight.sum())
-    return climb(logistic_likelihood(design, outcome, weight), flat if start is None else start, flat, enough)[0]
+        return solve(cholesky(cross_products(columns, weight)), columns @ (weight * outcome))
+    flat, data = np.zeros(len(columns)), Logistic(columns, outcome, weight)
+    return converged(logistic_mode(data, flat, flat, enough_gain(weight, tolerance), 0.0)[0])
 
 
 def predict(design: Floats, coefficients: Floats, binary: bool) -> Floats:

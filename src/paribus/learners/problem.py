@@ -10,6 +10,7 @@ import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.clusters import design_effect
+from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
 
 Value = TypeVar("Value")
@@ -121,14 +122,37 @@ class Totals:
     weight: Floats
     mean: Floats
     within: float  # The weighted squared deviations of the rows from their pattern's mean.
+    total_weight: float
+    average: float
+    sum_of_squares: float
 
-    @property
-    def average(self) -> float:
-        return float(self.weight @ self.mean / self.weight.sum())
 
-    @property
-    def sum_of_squares(self) -> float:
-        return float(self.within + self.weight @ (self.mean - self.average) ** 2)
+@kernel
+def _totals(
+    pattern: Ints, outcome: Floats, weight: Floats, rows: Bools, patterns: int, row_count: float
+) -> tuple[Ints, Floats, Floats, Floats, float, float, float, float]:
+    sums, size, squares = np.zeros((patterns, 3)), 0, 0.0
+    for row in range(len(rows)):
+        if rows[row]:
+            own = np.uint64(pattern[row])
+            size += sums[own, 0] == 0
+            sums[own, 0] += 1
+            sums[own, 1] += weight[row]
+            sums[own, 2] += weight[row] * outcome[row]
+            squares += weight[row] * outcome[row] ** 2
+    present, count, mass, mean = np.empty(size, np.int64), np.empty(size), np.empty(size), np.empty(size)
+    place, total_weight, total, between = 0, 0.0, 0.0, 0.0
+    for one in range(patterns):
+        if sums[one, 0]:
+            present[place], count[place], mass[place] = one, sums[one, 0] * row_count, sums[one, 1]
+            mean[place] = sums[one, 2] / sums[one, 1]
+            total_weight, total = total_weight + sums[one, 1], total + sums[one, 2]
+            squares -= sums[one, 2] * mean[place]
+            place += 1
+    for place in range(size):
+        between += mass[place] * (mean[place] - total / total_weight) ** 2
+    within = max(squares, 0.0)
+    return present, count, mass, mean, within, total_weight, total / total_weight, within + between
 
 
 @dataclass(frozen=True)
@@ -144,14 +168,14 @@ class Training:
 
     @cached_property
     def totals(self) -> Totals:
-        problem, rows = self.problem, self.rows
-        pattern, weight, outcome = problem.pattern[rows], problem.weight[rows], problem.outcome[rows]
-        rows_in = np.bincount(pattern)
-        present = np.flatnonzero(rows_in)
-        total = np.bincount(pattern, weight)[present].astype(np.float64)
-        mean = np.bincount(pattern, weight * outcome)[present] / total
-        within = max(0.0, float(weight @ outcome**2 - total @ mean**2))
-        return Totals(present, rows_in[present] * np.float64(problem.row_count), total, mean, within)
+        own = self.problem
+        return Totals(*_totals(own.pattern, own.outcome, own.weight, self.rows, len(own.patterns), own.row_count))
+
+    @cached_property
+    def outcomes(self) -> int:
+        """The number of different outcomes, up to two."""
+        outcome = self.problem.outcome[self.rows]
+        return len(outcome) and 1 + int(outcome.min() < outcome.max())
 
     def inner_splits(self) -> list[tuple["Training", Totals]]:
         """Folds for a learner's own cross-validation: what to fit on, and what is held out.

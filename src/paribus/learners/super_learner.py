@@ -161,11 +161,10 @@ def _on_unit_scale(learner: Learner) -> Learner:
 
 def _fit(learner: Learner, training: Training, wanted: Ints, stream: Stream) -> Floats:
     problem = training.problem
-    outcome = problem.outcome[training.rows]
-    if not len(outcome):
+    if not training.outcomes:
         raise FitError("a fold left no outcomes to learn from")
-    nothing_to_learn = outcome.min() == outcome.max() or len(problem.patterns) == 1
+    nothing_to_learn = training.outcomes == 1 or len(problem.patterns) == 1
     predictions = (mean if nothing_to_learn else learner)(training, wanted, stream)
     if not np.isfinite(predictions).all():
         raise FitError("it predicted values that are not finite")
-    return np.clip(predictions, _LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) if problem.binary else predictions
+    return predictions.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) if problem.binary else predictions

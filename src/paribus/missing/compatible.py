@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.learners.newton import cholesky, gram, inverse_diagonal, solve
+from paribus.learners.newton import cholesky, inverse_diagonal, solve
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.linear import draw_regression
 from paribus.missing.imputers.logistic import draw_log_odds
@@ -49,7 +49,7 @@ def _is_curved(predictors: Predictors, place: int, consequence: int, without: li
     design = np.column_stack([main.of(predictors.observed, rows), own**2])
     if (freedom := len(rows) - design.shape[1]) < design.shape[1]:
         return False
-    factor = cholesky(gram(design, np.ones(len(rows))))
+    factor = cholesky(design.T @ design)
     coefficients = solve(factor, target @ design)
     variance = np.sum((target - design @ coefficients) ** 2) / freedom * inverse_diagonal(factor)[-1]
     return bool(coefficients[-1] ** 2 > _CURVED**2 * variance)

@@ -1,6 +1,6 @@
 """From a cohort with gaps to completed cohorts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -13,8 +13,9 @@ from paribus.data.column import Column
 from paribus.data.screening import same_information, without_redundancy
 from paribus.missing.chains import Chain
 from paribus.missing.patterns import imputable
+from paribus.missing.shifts import shifted
 from paribus.missing.variables import variables_of
-from paribus.spec.imputation import Imputation
+from paribus.spec.imputation import Imputation, Shift
 
 _FEWEST_OBSERVED = 3
 
@@ -23,6 +24,7 @@ _FEWEST_OBSERVED = 3
 class Completion:
     cohort: Cohort  # In canonical order, with its gaps.
     chain: Chain
+    _first: dict[Stream, tuple[Cohort, Floats]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cohort: Cohort, imputation: Imputation, notes: list[str]) -> "Completion":
@@ -40,6 +42,14 @@ class Completion:
     @property
     def imputed(self) -> list[str]:
         return [link.variable.column.name for link in self.chain.links]
+
+    def data_set(self, index: int, stream: Stream, shift: Shift | None) -> tuple[Cohort, Floats]:
+        """As `draw`, with its imputed outcomes shifted. The first is kept, since it is also drawn to try a plan."""
+        own = stream.child("imputation", index)
+        if index == 0 and own not in self._first:
+            self._first[own] = self.draw(own)
+        cohort, traces = self._first.get(own) or self.draw(own)
+        return shifted(cohort, shift, own.child("shift")), traces
 
     def draw(self, stream: Stream) -> tuple[Cohort, Floats]:
         """A completed cohort, and the traces of its chain."""

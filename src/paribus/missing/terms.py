@@ -14,6 +14,7 @@ from paribus.core.wording import counted, quote
 from paribus.missing.variables import Variable
 
 _BINS = 256
+_BLOCK = 248  # Rows at a time. A power of 2 would crowd them into a few lines of the cache.
 _MOST_PRODUCTS = 300
 _MOST_PARAMETERS = 600  # Of a multinomial model, past which it gets no more products.
 _MOST_CELLS = 100_000_000
@@ -70,9 +71,9 @@ class Terms:
 
     def of(self, columns: Floats, rows: Ints) -> Floats:
         """The design of these rows, from the current values of the terms' parts."""
-        design = np.empty((len(rows), len(self.parts)))
+        design = np.empty((len(self.parts), len(rows)))
         _assemble(columns, rows, self.parts, design)
-        return design
+        return design.T
 
 
 class Predictors:
@@ -166,10 +167,18 @@ class Predictors:
 @kernel
 def _assemble(columns: Floats, rows: Ints, parts: Ints, design: Floats) -> None:
     terms, order = parts.shape
-    for place in range(len(rows)):
-        values = columns[rows[place]]
+    block = np.empty((columns.shape[1], _BLOCK))
+    for first in range(0, len(rows), _BLOCK):
+        size = min(_BLOCK, len(rows) - first)
+        for place in range(size):
+            row = np.uint64(rows[first + place])
+            for column in range(len(block)):
+                block[column, place] = columns[row, column]
         for term in range(terms):
-            product = values[np.uint64(parts[term, 0])]
+            product, factor = design[term, first : first + size], block[parts[term, 0]]
+            for place in range(size):
+                product[place] = factor[place]
             for part in range(1, order):
-                product *= values[np.uint64(parts[term, part])]
-            design[place, term] = product
+                factor = block[parts[term, part]]
+                for place in range(size if parts[term, part] else 0):
+                    product[place] *= factor[place]

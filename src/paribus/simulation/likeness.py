@@ -10,7 +10,7 @@ from paribus.generators.source import Source
 from paribus.generators.world import World
 from paribus.simulation.replicates import Job
 
-_MOST_DESCRIBED, _MOST_ROWS_DESCRIBED = 200, 1_000_000  # The replicates that describe the data.
+_MOST_DESCRIBED, _MOST_ROWS_DESCRIBED = 200, 300_000  # The replicates that describe the data.
 _MOST_LEVELS_SHOWN = 10
 
 

@@ -48,10 +48,6 @@ class Job:
     seed: int
     own_key: tuple[str | None, float | None]  # The measure and time that a user's estimator is taken to be about.
 
-    @property
-    def has_own_functions(self) -> bool:
-        return callable(self.generator) or any(map(callable, self.analyses.values()))
-
     def stream_of(self, index: int) -> Stream:
         return Stream(self.seed).child("replicate", index)
 

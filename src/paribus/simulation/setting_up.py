@@ -23,7 +23,7 @@ from paribus.generators.world import World
 from paribus.inference.contrasts import DIFFERENCE, ODDS_RATIO, RATIO
 from paribus.simulation import context
 from paribus.simulation.likeness import likeness
-from paribus.simulation.replicates import Chunk, Job, OwnEstimator, OwnGenerator
+from paribus.simulation.replicates import Job, OwnEstimator, OwnGenerator
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import Plan, plain
 from paribus.spec.plasmode import Simulation
@@ -40,7 +40,7 @@ class SetUp:
     plan: dict[str, Any]  # All that the replicates depend on, apart from the data.
     fingerprint: Callable[[], str]
     job: Callable[[Workers], Job]
-    context: Callable[[Job, Chunk, Workers], dict[str, Any]]  # Given the first replicate.
+    context: Callable[[Job, Workers], dict[str, Any]]
 
 
 def for_plasmode(
@@ -70,7 +70,7 @@ def for_plasmode(
             (first.name, first.time),
         )
 
-    def described(job: Job, _: Chunk, workers: Workers) -> dict[str, Any]:
+    def described(job: Job, workers: Workers) -> dict[str, Any]:
         world = job.generator
         assert isinstance(world, World)
         found = _NOTHING | {
@@ -111,7 +111,7 @@ def for_own_generator(
         truths = {name: value for name, value in implied.items() if np.isfinite(value)} | truths
     job = Job(generator, question, analyses, ("generate",), seed, (None, None))
 
-    def described(job: Job, first: Chunk, _: Workers) -> dict[str, Any]:
+    def described(job: Job, _: Workers) -> dict[str, Any]:
         if len({analysis.population for analysis in analyses.values() if isinstance(analysis, Analysis)}) > 1:
             raise PlanError("The analyses are of different populations, and there is one truth.\nRun each apart.")
         timed = question and question.time_to_event

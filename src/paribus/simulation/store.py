@@ -47,10 +47,10 @@ class Store:
         return study
 
     def check_repeats(self, stored: Chunk, again: Chunk) -> None:
-        """No digest can see all that a user's function depends on, but running a replicate again can."""
+        """No digest can see all that the numbers depend on, but running a replicate again can."""
         before = stored.numbers[stored.numbers[:, 0] == again.replicates.start]
         if before.shape != again.numbers.shape or not np.allclose(before, again.numbers, 1e-6, 0, equal_nan=True):
-            raise self._changed("the results of your functions")
+            raise self._changed("the results of its first replicate")
 
     def _changed(self, what: str) -> PlanError:
         return PlanError(

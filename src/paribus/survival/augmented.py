@@ -21,8 +21,8 @@ from paribus.survival.incidence import Slopes, Sum, by_step, in_blocks, look_ahe
 
 _PIECES = 20
 # A prior keeps coefficients finite with a handful of failures, and when a term such as the date of entry orders them.
-_PRIOR_PRECISION = 0.1  # Of a coefficient per SD.
-_MORE_PER_FAILURE = 0.001
+PRIOR_PRECISION = 0.1  # Of a coefficient per SD.
+MORE_PER_FAILURE = 0.001
 
 
 class Layout(NamedTuple):
@@ -73,7 +73,7 @@ def lay_out(follow_up: FollowUp, horizon: float, design: Floats, arm: Ints, boun
         piece_of(follow_up.time),
         follow_up.risk_and_time_lost(horizon),
         float(horizon),
-        (_PRIOR_PRECISION * follow_up.copies, _MORE_PER_FAILURE),
+        (PRIOR_PRECISION * follow_up.copies, MORE_PER_FAILURE),
         -math.log(bound) if bound else math.inf,
     )
 

@@ -12,6 +12,7 @@ import numpy as np
 from paribus.core.arrays import Floats, sum_by
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
+from paribus.core.links import exponential
 from paribus.learners.newton import cholesky, gram, solve
 from paribus.survival.follow_up import Steps, from_each_step, up_to_each_step
 
@@ -25,12 +26,12 @@ HAZARD, _HAZARD_LEFT, _SQUARE, _SQUARE_LEFT, _SQUARE_LEFT_TWICE, _FAILED = range
 
 @kernel
 def relative_hazards(design: Floats, coefficients: Floats) -> Floats:
-    relative = np.empty(len(design))
+    relative = np.zeros(len(design))
     for row in range(len(design)):
-        linear = 0.0
         for term in range(len(coefficients)):
-            linear += design[row, term] * coefficients[term]
-        relative[row] = math.exp(min(max(linear, -_LARGEST_LOG), _LARGEST_LOG))
+            relative[row] += design[row, term] * coefficients[term]
+    for row in range(len(design)):
+        relative[row] = exponential(min(max(relative[row], -_LARGEST_LOG), _LARGEST_LOG))
     return relative
 
 

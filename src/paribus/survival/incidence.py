@@ -11,6 +11,9 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import inlined, kernel
+from paribus.core.links import exp_of_minus
+
+_SERIES_REACH = 8.0  # In cumulative hazard, from the middle row to the farthest.
 
 
 class Sum(NamedTuple):
@@ -67,9 +70,46 @@ def look_ahead(hazard: Floats, remaining: Floats, relative: Floats, row: int, ah
 
 
 @kernel
+def _mean_survival(hazard: Floats, relative: Floats, share: Floats) -> Floats:
+    """At the start and after each block. Where rows are alike, a series in their moments spares a pass for each."""
+    cumulative, survival = np.zeros(len(hazard) + 1), np.zeros(len(hazard) + 1)
+    for block in range(len(hazard)):
+        cumulative[block + 1] = cumulative[block] + hazard[block, 0]
+    lowest = highest = relative[0]
+    for row in range(len(share)):
+        lowest, highest = min(lowest, relative[row]), max(highest, relative[row])
+    centre, reach = (lowest + highest) / 2, cumulative[-1] * (highest - lowest) / 2
+    if not reach < _SERIES_REACH:
+        for block in range(len(survival)):
+            total = 0.0
+            for row in range(len(share)):
+                total += share[row] * exp_of_minus(cumulative[block] * relative[row])
+            survival[block] = total
+        return survival
+    by_row, by_block, order, bound = share.copy(), np.empty(len(survival)), 0, 1.0
+    for block in range(len(survival)):
+        by_block[block] = exp_of_minus(cumulative[block] * centre)
+    while bound > 1e-14:
+        order, moment = order + 1, 0.0
+        for row in range(len(share)):
+            moment += by_row[row]
+            by_row[row] *= (centre - relative[row]) * (1 / order)
+        for block in range(len(survival)):
+            survival[block] += moment * by_block[block]
+            by_block[block] *= cumulative[block]
+        bound *= reach / order
+    return survival
+
+
+@kernel
 def mean_incidence(hazard: Floats, remaining: Floats, relative: Floats, share: Floats) -> tuple[float, float]:
-    ahead = np.zeros((len(remaining), 3))
     risk = lost = 0.0
+    if len(relative) == 1:
+        survival = _mean_survival(hazard, relative[0], share)
+        for block in range(len(remaining)):
+            lost += (survival[block] - survival[block + 1]) * remaining[block]
+        return survival[0] - survival[-1], lost
+    ahead = np.zeros((len(remaining), 3))
     for row in range(len(share)):
         if share[row] > 0:
             look_ahead(hazard, remaining, relative, row, ahead)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.learners.newton import cholesky, gram, inverse_diagonal, solve
+from paribus.learners.columns import by_term, cross_products
+from paribus.learners.newton import cholesky, inverse_diagonal, solve
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.posterior import normal_noise
 
@@ -16,7 +17,7 @@ def linear(equation: Equation, random: np.random.Generator) -> Floats:
 def draw_regression(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats, float]:
     """The fitted coefficients; then drawn coefficients and a drawn residual SD."""
     design, precision, centre = equation.seen, equation.precision, equation.target.mean()
-    factor = cholesky(gram(design, np.ones(len(design))) + np.diag(precision))
+    factor = cholesky(cross_products(by_term(design), np.ones(len(design))) + np.diag(precision))
     fitted = solve(factor, (equation.target - centre) @ design)
     fitted[0] += centre
     freedom = len(design) - len(precision) + precision @ inverse_diagonal(factor)

@@ -1,12 +1,16 @@
 """Bayesian logistic regression, for a variable with two levels."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.links import expit
-from paribus.learners.newton import logistic_likelihood
+from paribus.learners.columns import by_term, cross_products
+from paribus.learners.logistic import Logistic, logistic_deviance, logistic_score
+from paribus.learners.newton import logistic_mode
 from paribus.missing.imputers.equation import Equation
-from paribus.missing.imputers.posterior import draw_parameters
+from paribus.missing.imputers.posterior import NEAR_ENOUGH, draw_near
 
 
 def logistic(equation: Equation, random: np.random.Generator) -> Floats:
@@ -15,5 +19,15 @@ def logistic(equation: Equation, random: np.random.Generator) -> Floats:
 
 
 def draw_log_odds(equation: Equation, random: np.random.Generator) -> Floats:
-    likelihood = logistic_likelihood(equation.seen, equation.target, np.ones(len(equation.target)))
-    return draw_parameters(likelihood, np.zeros(len(equation.precision)), equation.precision, equation, random)
+    rows, precision = len(equation.target), equation.precision
+    data, curvature = Logistic(by_term(equation.seen), equation.target, np.ones(rows)), np.empty(rows)
+
+    def likelihood(coefficients: Floats) -> tuple[Callable[[], float], Floats, Callable[[], Floats]]:
+        return (
+            lambda: -logistic_deviance(data, coefficients) / 2,
+            logistic_score(data, coefficients, curvature),
+            lambda: cross_products(data.columns, curvature),
+        )
+
+    start = np.zeros(len(precision)) if equation.mode is None else equation.mode
+    return draw_near(*logistic_mode(data, start, precision, NEAR_ENOUGH, 0.0), likelihood, precision, equation, random)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.learners.newton import gram
+from paribus.learners.columns import by_term, cross_products
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.posterior import draw_parameters
 
@@ -24,7 +24,7 @@ def multinomial(equation: Equation, random: np.random.Generator) -> Floats:
     def information(chance: Floats) -> Floats:
         blocks = np.empty((others, terms, others, terms))
         for one, other in itertools.combinations_with_replacement(range(others), 2):
-            block = gram(design, chance[one] * ((one == other) - chance[other]))
+            block = cross_products(by_term(design), chance[one] * ((one == other) - chance[other]))
             blocks[one, :, other], blocks[other, :, one] = block, block
         return blocks.reshape(others * terms, -1)
 

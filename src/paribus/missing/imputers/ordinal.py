@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.links import expit, logit
-from paribus.learners.newton import gram
+from paribus.learners.columns import by_term, cross_products
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.posterior import draw_parameters
 
@@ -24,7 +24,8 @@ def ordinal(equation: Equation, random: np.random.Generator) -> Floats:
 
         def information() -> Floats:
             scores = rise[:, None] * upper - fall[:, None] * lower
-            bends = gram(upper, rise * (1 - 2 * high)) - gram(lower, fall * (1 - 2 * low))
+            bends = cross_products(by_term(upper), rise * (1 - 2 * high))
+            bends -= cross_products(by_term(lower), fall * (1 - 2 * low))
             return np.asarray(scores.T @ scores - bends)
 
         if np.any(np.diff(parameters[: len(cuts)]) <= 0):

@@ -1,15 +1,20 @@
 """A draw from the posterior of a discrete model. The prior keeps it finite under separation."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
-from paribus.learners.newton import Likelihood, climb, inverse_diagonal, solve
+from paribus.learners.newton import inverse_diagonal, newton_step, solve
 from paribus.missing.imputers.equation import Equation
 
-_NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
+# From parameters to the log likelihood, the score and the information. The first and last are computed if called.
+Likelihood = Callable[[Floats], tuple[Callable[[], float], Floats, Callable[[], Floats]]]
+
+_MOST_STEPS = 1_000
+NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
 _ENOUGH_PER_TERM, _VAGUE = 15, 0.5
 _MOVES, _STEPS = 3, 6
@@ -23,19 +28,44 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
 def draw_parameters(
     likelihood: Likelihood, start: Floats, precision: Floats, equation: Equation, random: np.random.Generator
 ) -> Floats:
-    equation.mode, factor = posterior_mode(likelihood, start if equation.mode is None else equation.mode, precision)
-    rarest = np.bincount(equation.target.astype(np.int64)).min()
+    found = _climb(likelihood, start if equation.mode is None else equation.mode, precision)
+    return draw_near(*found, likelihood, precision, equation, random)
+
+
+def draw_near(
+    mode: Floats,
+    factor: Floats,
+    likelihood: Likelihood,
+    precision: Floats,
+    equation: Equation,
+    random: np.random.Generator,
+) -> Floats:
+    """From the mode, which is NaN if it was not found, and the Cholesky factor of the posterior's precision."""
+    if math.isnan(mode[0]):
+        raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".')
+    equation.mode, rarest = mode, np.bincount(equation.target.astype(np.int64)).min()
     if rarest >= _ENOUGH_PER_TERM * len(equation.precision) and inverse_diagonal(factor).max() < _VAGUE:
-        return equation.mode + normal_noise(factor, random)
-    return _by_hamiltonian_moves(likelihood, equation.mode, factor, precision, random)
+        return mode + normal_noise(factor, random)
+    return _by_hamiltonian_moves(likelihood, mode, factor, precision, random)
 
 
-def posterior_mode(likelihood: Likelihood, start: Floats, precision: Floats) -> tuple[Floats, Floats]:
-    """With the Cholesky factor of the posterior's precision."""
-    try:
-        return climb(likelihood, start, precision, _NEAR_ENOUGH)
-    except FitError:
-        raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".') from None
+def _climb(likelihood: Likelihood, start: Floats, precision: Floats) -> tuple[Floats, Floats]:
+    """By Newton's method. A step is halved if it has gone well past the top on its line, and downhill."""
+    best = trial = start
+    step, gain = 0 * start, 0.0
+    height: Callable[[], float] = lambda: -np.inf  # noqa: E731
+    for _ in range(_MOST_STEPS):
+        value, score, information = likelihood(trial)
+        uphill = step @ (score - precision * trial) >= -0.01 * gain
+        if uphill or value() - precision @ trial**2 / 2 >= height() - precision @ best**2 / 2:
+            best, height = trial, value
+            step, gain, factor = newton_step(information(), score, precision, trial)
+            if gain <= NEAR_ENOUGH:
+                return best + step, factor
+        else:
+            step = step / 2
+        trial = best + step
+    return best * np.nan, np.empty((0, 0))
 
 
 def _by_hamiltonian_moves(
@@ -56,11 +86,11 @@ def _by_hamiltonian_moves(
     while moved < _MOVES and steps < 100 * _STEPS:
         length, momentum = math.pi / 2 / steps, factor @ random.standard_normal(len(mode))
         there, new_force, energy = here, force, height + momentum @ solve(factor, momentum) / 2
-        for _ in range(steps):
-            momentum = momentum + length / 2 * new_force
+        momentum += length / 2 * force
+        for step in range(1, steps + 1):
             there = there + length * solve(factor, momentum)
             new_force = force_at(there)
-            momentum = momentum + length / 2 * new_force
+            momentum += length / (1 + (step == steps)) * new_force
         new_height = height_at(there)
         if new_height + momentum @ solve(factor, momentum) / 2 < energy + random.standard_exponential():
             here, height, force, moved = there, new_height, new_force, moved + 1
