@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from paribus.spec.plasmode import Plasmode
     from paribus.spec.question import Question
     from paribus.spec.time_to_event import TimeToEvent
+    from paribus.studies.reproduction import Reproduction, reproduce
 
 __all__ = [
     "Analysis",
@@ -31,6 +32,7 @@ __all__ = [
     "PlanError",
     "Plasmode",
     "Question",
+    "Reproduction",
     "Result",
     "Study",
     "TimeToEvent",
@@ -43,6 +45,7 @@ __all__ = [
     "pseudo_observations",
     "read",
     "read_plan",
+    "reproduce",
     "simulate",
 ]
 
@@ -66,6 +69,8 @@ _HOMES = {
     "pseudo_observations": "api.pseudo",
     "read": "api.estimation",
     "read_plan": "spec.plan",
+    "Reproduction": "studies.reproduction",
+    "reproduce": "studies.reproduction",
 }
 
 

@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import REFERENCE, followed, gappy, simulate, simulated, until
+from cohorts import followed, gappy, simulate, simulated, until
 
 import paribus as pb
 from paribus.core.links import expit
+from paribus.studies.shaw import source
 
 TERMS = "age + sex + site"
 FITTED = {"treatment_model": TERMS, "outcome_model": f"a * ({TERMS})"}
@@ -20,9 +21,7 @@ def truths(study):
 def shaw(name, analyses, confounders=("W1", "W2", "W3"), replicates=1, **keys):
     question = pb.Question(outcome="Y", treatment="A", confounders=confounders)
     plasmode = pb.Plasmode(treatment_model="W1 + W2 + W3", **keys)
-    return pb.simulate(
-        REFERENCE / f"shaw_{name}_1000.csv", question, analyses, plasmode, replicates=replicates, seed=1, workers=1
-    )
+    return pb.simulate(source(name, 1_000), question, analyses, plasmode, replicates=replicates, seed=1, workers=1)
 
 
 def test_sample_treatment_biases_iptw_by_the_published_amount():

@@ -45,7 +45,19 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     simulate.add_argument("--replicates", type=int, help="the number of cohorts (default: the plan's, or 1000)")
     simulate.add_argument("--out", type=Path, metavar="FOLDER", help="keep the replicates here, and resume from here")
     simulate.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster")
-    for command in (demo, estimate, simulate):
+    reproduce = commands.add_parser("reproduce", help="run a published study again", allow_abbrev=False)
+    reproduce.add_argument("study", help="andersen, shaw or dashti; or coverage, for the grid of default intervals")
+    reproduce.add_argument("--tables", type=_split, metavar="A,B", help="the tables to run, or all")
+    reproduce.add_argument("--replicates", type=int, help="for each scenario (default: enough for a minute or two)")
+    reproduce.add_argument("--full", action="store_true", help="run the version that the manual reports")
+    reproduce.add_argument(
+        "--out",
+        type=Path,
+        metavar="FOLDER",
+        default=Path("paribus-reproduce"),
+        help="keep the replicates and figures here, and resume from here (default: %(default)s)",
+    )
+    for command in (demo, estimate, simulate, reproduce):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
         command.add_argument("--workers", type=int, help="the cores to use (default: all)")
@@ -59,7 +71,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         keys = [key for kind in _GROUPS.values() for key in kind.model_fields]
-        flags = map(_flag, [*keys, "json", "seed", "workers", "replicates", "out", "scheduler"])
+        flags = map(_flag, [*keys, "json", "seed", "workers", "replicates", "out", "scheduler", "tables", "full"])
         hint = (
             suggestion(unknown[0], flags) if unknown[0].startswith("-") else " Write a list with commas and no spaces."
         )
@@ -67,7 +79,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
             f"Unknown argument {quote(unknown[0])}.{hint}\nRun paribus {arguments.command or 'estimate'} --help."
         )
     if arguments.command is None and not arguments.version:
-        parser.error("give a command: demo, estimate or simulate")
+        parser.error("give a command: demo, estimate, simulate or reproduce")
     return arguments
 
 

@@ -65,6 +65,10 @@ def _run(words: list[str] | None) -> str:
     elif arguments.command == "simulate":
         study = _simulate(arguments)
         text, values = str(study), study.to_dict()
+    elif arguments.command == "reproduce":
+        keys = {key: getattr(arguments, key) for key in ("replicates", "full", "seed", "workers", "out")}
+        reproduction = paribus.reproduce(arguments.study, arguments.tables, **keys)
+        text, values = str(reproduction), reproduction.to_dict()
     else:
         result = paribus.estimate(plan_from(arguments), seed=arguments.seed, workers=arguments.workers)
         text, values = str(result), result.to_dict()

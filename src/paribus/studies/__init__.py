@@ -1,0 +1,1 @@
+"""Three published simulation studies and a grid of coverage, each written with the public interface."""
