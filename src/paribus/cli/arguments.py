@@ -38,7 +38,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     demo = commands.add_parser("demo", help="analyse the bundled NHEFS cohort", allow_abbrev=False)
     estimate = commands.add_parser("estimate", help="estimate an effect from a data file or a plan", allow_abbrev=False)
     estimate.add_argument(
-        "file", type=Path, help="a delimited text file, such as cohort.csv, or a plan, such as plan.toml"
+        "file", type=Path, help="a data file, such as cohort.csv or cohort.dta, or a plan, such as plan.toml"
     )
     simulate = commands.add_parser("simulate", help="try a plan on simulated cohorts like its own", allow_abbrev=False)
     simulate.add_argument("file", type=Path, help="a plan, such as plan.toml; or a folder, to show what it holds")
@@ -57,6 +57,8 @@ def parse(words: list[str] | None) -> argparse.Namespace:
         default=Path("paribus-reproduce"),
         help="keep the replicates and figures here, and resume from here (default: %(default)s)",
     )
+    init = commands.add_parser("init", help="print a plan to edit, from the columns of a data file", allow_abbrev=False)
+    init.add_argument("file", type=Path, help="a data file, such as cohort.csv or cohort.dta")
     for command in (demo, estimate, simulate, reproduce):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
@@ -79,7 +81,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
             f"Unknown argument {quote(unknown[0])}.{hint}\nRun paribus {arguments.command or 'estimate'} --help."
         )
     if arguments.command is None and not arguments.version:
-        parser.error("give a command: demo, estimate, simulate or reproduce")
+        parser.error("give a command: demo, init, estimate, simulate or reproduce")
     return arguments
 
 

@@ -58,6 +58,8 @@ def _run(words: list[str] | None) -> str:
     arguments = parse(words)
     if arguments.version:
         return f"paribus {paribus.__version__}"
+    if arguments.command == "init":
+        return paribus.draft_plan(arguments.file)
     if arguments.command == "demo":
         from paribus.cli.demo import demonstrate
 

@@ -57,7 +57,7 @@ class Trial:
 
 
 def _table_one(run: Run) -> Iterator[Cell]:
-    analyses = {name: pb.Analysis(**dict(one) | {"interval": "bootstrap"}) for name, one in _BOTH.items()}
+    analyses = {name: one.model_copy(update={"interval": "bootstrap"}) for name, one in _BOTH.items()}
     for rows in (200, 400):
         trial = Trial(rows)
         study = run.simulate(f"table one {rows}", trial, QUESTION, analyses, truth=trial.truth)

@@ -63,7 +63,7 @@ class StandIn:
 
     def __call__(self, random: np.random.Generator) -> pd.DataFrame:
         age = random.standard_normal(self.rows)
-        confounders = 1.0 * (random.random((5, self.rows)) < confounder_chances(age))
+        confounders = (random.random((5, self.rows)) < confounder_chances(age)).astype(float)
         score, mean = score_and_control_mean(self.scenario, age, confounders)
         treated = 1.0 * (random.random(self.rows) < score)
         outcome = mean + EFFECT * treated + random.standard_normal(self.rows)

@@ -26,9 +26,13 @@ class People(NamedTuple):
     outcome: tuple[Floats, Floats]
 
 
+def _coins(chance: Floats | float, rows: int, random: np.random.Generator) -> Floats:
+    return (random.random(rows) < chance).astype(float)
+
+
 def _mixed(rows: int, random: np.random.Generator) -> People:
     w1, w2 = random.standard_normal((2, rows))
-    w3, w4 = 1.0 * (random.random(rows) < 0.4), random.uniform(-1.7, 1.7, rows)
+    w3, w4 = _coins(0.4, rows, random), random.uniform(-1.7, 1.7, rows)
     return People(
         {"w1": w1, "w3": w3, "w2": w2, "w4": w4},
         (0.6 * w1 - 0.4 * w2 + 0.6 * w3 + 0.3 * w4, 0.5 * np.abs(w2) - 0.7 * w1 * w3 + 0.4 * w2 * w4),
@@ -37,10 +41,10 @@ def _mixed(rows: int, random: np.random.Generator) -> People:
 
 
 def _clinical(rows: int, random: np.random.Generator) -> People:
-    age, sex = random.uniform(40, 85, rows), 1.0 * (random.random(rows) < 0.5)
+    age, sex = random.uniform(40, 85, rows), _coins(0.5, rows, random)
     old = (age - 62.5) / 13
-    smoker, mass = 1.0 * (random.random(rows) < expit(-1 - 0.4 * old)), random.lognormal(3.3, 0.16, rows)
-    stage, heavy = 1.0 * np.digitize(0.5 * old + random.logistic(size=rows), [0, 1.5]), (mass - 27.5) / 4.4
+    smoker, mass = _coins(expit(-1 - 0.4 * old), rows, random), random.lognormal(3.3, 0.16, rows)
+    stage, heavy = np.digitize(0.5 * old + random.logistic(size=rows), [0, 1.5]).astype(float), (mass - 27.5) / 4.4
     return People(
         {"mass": mass, "smoker": smoker, "sex": sex, "stage": stage, "age": age},
         (-0.5 * old + 0.3 * heavy + 0.6 * stage - 0.4 * smoker, -0.3 * old**2 + 0.9 * sex * smoker - 0.4 * old * sex),
@@ -59,9 +63,9 @@ def _correlated(rows: int, random: np.random.Generator) -> People:
 
 
 def _registry(rows: int, random: np.random.Generator) -> People:
-    frailty, region = random.standard_normal(rows), 1.0 * random.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1])
-    marker, diabetes = random.lognormal(0.2 * frailty, 0.45), 1.0 * (random.random(rows) < expit(frailty - 1))
-    illnesses, urban = 1.0 * random.poisson(np.exp(0.3 + 0.3 * frailty)), 1.0 * (random.random(rows) < 0.6)
+    frailty, region = random.standard_normal(rows), random.choice(4, rows, p=[0.4, 0.3, 0.2, 0.1]).astype(float)
+    marker, diabetes = random.lognormal(0.2 * frailty, 0.45), _coins(expit(frailty - 1), rows, random)
+    illnesses, urban = random.poisson(np.exp(0.3 + 0.3 * frailty)).astype(float), _coins(0.6, rows, random)
     third = diabetes * urban * (illnesses > 1)
     return People(
         {"marker": marker, "diabetes": diabetes, "region": region, "urban": urban, "illnesses": illnesses},
@@ -101,7 +105,7 @@ class Setting:
     def __call__(self, random: np.random.Generator) -> pd.DataFrame:
         people = FAMILIES[self.family](self.rows, random)
         propensity, prognosis, last = self._standardised(people)
-        treated = 1.0 * (random.random(self.rows) < self._score(propensity))
+        treated = _coins(self._score(propensity), self.rows, random)
         expected, columns = self._expected(prognosis, last, treated), {"a": treated, **people.confounders}
         if self.outcome == "censored":
             event, censoring = random.standard_exponential((2, self.rows))
@@ -109,9 +113,9 @@ class Setting:
             censoring = np.minimum(censoring / (0.1 * np.exp(0.5 * treated + 0.4 * last)), 2 * HORIZON)
             columns |= {"y": np.minimum(event, censoring), "event": 1.0 * (event <= censoring)}
         elif self.outcome in ("binary", "rare"):
-            columns["y"] = 1.0 * (random.random(self.rows) < expected)
+            columns["y"] = _coins(expected, self.rows, random)
         else:
-            columns["y"] = expected + self._noise(random, propensity, treated)
+            columns["y"] = np.add(expected, self._noise(random, propensity, treated))
 
         if self.gaps == "outcomes":
             columns["y"][random.random(self.rows) < expit(-1.7 + 0.6 * last + 0.5 * treated)] = np.nan

@@ -104,7 +104,7 @@ def _close(at_risk: Floats, failing: Floats, failed: Floats, tied: Floats, sums:
     most, each = 0, np.empty(resamples)
     for resample in range(resamples):
         tied[resample] = np.ceil(tied[resample] - 1e-6)
-        most, each[resample] = max(most, np.int32(tied[resample])), 1 / max(tied[resample], 1.0)
+        most, each[resample] = max(most, int(tied[resample])), 1 / max(tied[resample], 1.0)
     total, leaving = at_risk[0, 0], failing[0, 0]
     for gone in range(most):
         for resample in range(resamples):
