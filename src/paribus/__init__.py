@@ -7,9 +7,10 @@ from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 
 if TYPE_CHECKING:
     from paribus import datasets
-    from paribus.api.estimation import estimate, read
+    from paribus.api.estimation import estimate
     from paribus.api.imputation import Imputations, impute, pool
     from paribus.api.pseudo import pseudo_observations
+    from paribus.api.reading import read
     from paribus.api.result import Result
     from paribus.api.simulation import performance, simulate
     from paribus.api.study import Study, open_study
@@ -67,7 +68,7 @@ _HOMES = {
     "impute": "api.imputation",
     "pool": "api.imputation",
     "pseudo_observations": "api.pseudo",
-    "read": "api.estimation",
+    "read": "api.reading",
     "read_plan": "spec.plan",
     "Reproduction": "studies.reproduction",
     "reproduce": "studies.reproduction",

@@ -6,10 +6,8 @@ import pandas as pd
 
 from paribus.api.inputs import Analyses, cohort_from, plan_from
 from paribus.api.result import Result
-from paribus.core.errors import DataError
 from paribus.core.parallel import Workers
 from paribus.core.wording import quote
-from paribus.data.delimited import read_delimited
 from paribus.estimation.findings import analyse
 from paribus.missing.patterns import patterns_of
 from paribus.report.progress import reporting
@@ -55,10 +53,3 @@ def estimate(
     ]
     setting = Setting(plan.question, cohort.arms, cohort.events, len(frame), patterns_of(cohort), plan.seed, notes)
     return Result(resolved, setting, findings, compared, frame.index)
-
-
-def read(path: str | Path) -> pd.DataFrame:
-    """Read a delimited text file. In a column of numbers, any other cell is kept as its text."""
-    if not isinstance(path, str | Path):
-        raise DataError(f"A {type(path).__name__} is not a path.\nGive the path of a delimited text file.")
-    return read_delimited(Path(path)).reset_index(drop=True)
