@@ -9,6 +9,7 @@ from paribus.core.clusters import effective_size
 from paribus.core.records import ArmSummary, FollowUpSummary, Measure
 from paribus.core.wording import counted
 from paribus.data.cohort import Cohort
+from paribus.estimation.balance import Comparability
 from paribus.estimation.censored import describe_follow_up, refuse_horizon_before_any_event
 from paribus.estimation.defaults import with_defaults_for_size
 from paribus.estimation.model_bootstrap import model_bootstrap
@@ -49,6 +50,7 @@ class Evidence:
     rows: Rows
     notes: list[str]
     measure_notes: dict[Measure, list[str]]
+    comparability: Comparability | None = None  # Only for imputed data, which are not kept to compute it later.
 
 
 def weigh_evidence(

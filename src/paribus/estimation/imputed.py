@@ -14,6 +14,7 @@ from paribus.core.records import Measure, Traces
 from paribus.core.streams import Stream
 from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
+from paribus.estimation.balance import compare_arms, rows_at
 from paribus.estimation.evidence import Evidence, weigh_evidence
 from paribus.estimation.nuisance import Fitter
 from paribus.estimation.pipeline import parameters, trim
@@ -106,7 +107,10 @@ class Imputed:
         with _in_data_set(index), one_blas_thread():
             cohort, task, analysis, trace = self._task(index, notes)
             fitter = Fitter(self.stream.child("fits", index), Workers())
-            return weigh_evidence(cohort, task, analysis, notes, fitter), trace
+            evidence = weigh_evidence(cohort, task, analysis, notes, fitter)
+            rows, known = evidence.rows, self.completion.cohort.confounders
+            compared = compare_arms(rows_at(cohort, rows.places), known, rows.weight, rows.score, analysis)
+            return replace(evidence, comparability=compared), trace
 
     def _by_bootstrap(self, evidence: Evidence, workers: Workers) -> Evidence:
         cohort, analysis, notes = self.completion.cohort, evidence.analysis, evidence.notes.copy()

@@ -10,6 +10,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.records import Measure
+from paribus.estimation.balance import averaged
 from paribus.estimation.evidence import Evidence, Rows, mean_records
 from paribus.inference.pooling import pooled
 
@@ -47,6 +48,7 @@ def pool_evidence(each: Iterable[Evidence], places: int) -> Evidence:
         Rows(kept, means.get("score"), means["weight"], pseudo, size),
         _merged([one.notes for one in results]),
         {key: _merged([one.measure_notes[key] for one in results]) for key in first.measure_notes},
+        averaged([one.comparability for one in results if one.comparability]),
     )
 
 
