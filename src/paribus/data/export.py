@@ -1,5 +1,6 @@
 """A cohort as a table again, with the question that reads it. Treatment and events are coded 0 and 1."""
 
+import hashlib
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,21 @@ def as_frame(cohort: Cohort) -> pd.DataFrame:
     table[question.treatment] = cohort.treated
     table |= {column.name: _written(column) for column in (*cohort.confounders, *cohort.auxiliary)}
     return pd.DataFrame(table | ({} if question.weights is None else {question.weights: cohort.weight}))
+
+
+def fingerprint_of(cohort: Cohort) -> str:
+    """The same for any order of the rows. Without clusters, it is that of a simulation on this cohort."""
+    cohort = cohort.in_canonical_order(with_auxiliary=True)
+    clusters = [] if cohort.question.cluster is None else [pd.DataFrame({cohort.question.cluster: cohort.cluster})]
+    return digest_of(as_frame(cohort), *clusters)
+
+
+def digest_of(*frames: pd.DataFrame) -> str:
+    digest = hashlib.sha256()
+    for frame in frames:
+        digest.update(repr(list(frame.columns)).encode())
+        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
+    return digest.hexdigest()
 
 
 def _written(column: Column) -> Any:

@@ -14,7 +14,7 @@ from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
-from paribus.data.export import as_frame, recoded
+from paribus.data.export import as_frame, digest_of, recoded
 from paribus.estimation.defaults import check_supported
 from paribus.estimation.task import tabulated
 from paribus.generators.building import build_world, describe_generator
@@ -54,7 +54,7 @@ def for_plasmode(
         cohorts = (
             cohort.in_canonical_order(with_auxiliary=True) for cohort in (source.cohort, source.outside) if cohort
         )
-        return _digest(*map(as_frame, cohorts))
+        return digest_of(*map(as_frame, cohorts))
 
     def job(workers: Workers) -> Job:
         with one_blas_thread():
@@ -130,7 +130,7 @@ def for_own_generator(
     def fingerprint() -> str:
         first = job.data(0, "generate")
         assert isinstance(first, pd.DataFrame)
-        return _digest(first)
+        return digest_of(first)
 
     plan = _plan(seed, question, analyses) | {"generator": _function(generator), "truth": truths}
     return SetUp(plan, fingerprint, lambda _: job, described)
@@ -157,11 +157,3 @@ def _function(function: Callable[..., Any]) -> dict[str, str]:
     except (OSError, TypeError):
         code = repr([getattr(function, name, None) for name in ("args", "keywords")])
     return {"function": _name(function), "code": hashlib.sha256(code.encode()).hexdigest()}
-
-
-def _digest(*frames: pd.DataFrame) -> str:
-    digest = hashlib.sha256()
-    for frame in frames:
-        digest.update(repr(list(frame.columns)).encode())
-        digest.update(pd.util.hash_pandas_object(frame, index=False).to_numpy().tobytes())
-    return digest.hexdigest()
