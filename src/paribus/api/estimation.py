@@ -1,5 +1,6 @@
 """Estimate a causal effect."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -10,6 +11,7 @@ from paribus.core.parallel import Workers
 from paribus.core.wording import quote
 from paribus.estimation.findings import analyse
 from paribus.missing.patterns import patterns_of
+from paribus.report.diagnostics import Diagnostics
 from paribus.report.progress import reporting
 from paribus.report.terminal import Setting
 from paribus.spec.plan import Plan
@@ -52,4 +54,6 @@ def estimate(
         if one.failure
     ]
     setting = Setting(plan.question, cohort.arms, cohort.events, len(frame), patterns_of(cohort), plan.seed, notes)
-    return Result(resolved, setting, findings, compared, frame.index)
+    # The copy lets go of the matrices that the cohort remembers.
+    diagnostics = Diagnostics(replace(cohort), findings, len(frame), plan.seed, workers, progress)
+    return Result(resolved, setting, diagnostics, compared, frame.index)

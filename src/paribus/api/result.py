@@ -2,13 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from importlib.metadata import version
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from paribus.api.frames import frame_of, patterns_frame, traces_frame
+from paribus.api.reported import Reported
+from paribus.core.errors import PlanError
 from paribus.core.records import (
     ArmSummary,
     CurvePoint,
@@ -18,27 +20,44 @@ from paribus.core.records import (
     Records,
     ShiftedEstimate,
 )
-from paribus.core.wording import printable
+from paribus.core.wording import listing, printable, quote
+from paribus.data.export import fingerprint_of
 from paribus.estimation.findings import Compared, Findings
+from paribus.estimation.flow import Step
+from paribus.estimation.unmeasured import EValue
+from paribus.report import result_summary
+from paribus.report.blocks import Block, Document
+from paribus.report.diagnostics import Diagnostics
+from paribus.report.provenance import versions
 from paribus.report.terminal import Setting, describe, render
 from paribus.spec.plan import Plan
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
-class Result:
-    """The estimates of each analysis, with what is needed to judge and to repeat them."""
+
+class Result(Reported):
+    """The estimates of each analysis, with what is needed to judge and to repeat them.
+
+    A plot that takes an `analysis` draws the first that has one, unless another is named.
+    """
+
+    _JOB = "estimate"
 
     def __init__(
         self,
         plan: Plan,
         setting: Setting,
-        findings: Mapping[str, Findings],
+        diagnostics: Diagnostics,
         compared: Mapping[str, Compared],
         index: pd.Index,
     ) -> None:
         self.plan = plan
         """The plan with every default filled in. `estimate(data, result.plan)` gives the same numbers."""
         self._setting = setting
-        self._findings = findings
+        self._diagnostics = diagnostics
+        self._findings = diagnostics.findings
+        self._versions = versions()
         self._compared = compared
         self._index = index
 
@@ -119,6 +138,106 @@ class Result:
             frames.append(frame.set_axis(self._index))
         return pd.concat(frames)
 
+    @cached_property
+    def flow(self) -> pd.DataFrame:
+        """For each analysis, the rows that remain at each step, in all and by arm."""
+        steps = [{"analysis": name, **vars(step)} for name in self._findings for step in self._diagnostics.flow(name)]
+        return frame_of(steps, Step)
+
+    @cached_property
+    def baseline(self) -> pd.DataFrame:
+        """Each confounder by arm, as it was recorded, in the rows of each analysis."""
+        return self._diagnostics.baseline()
+
+    @cached_property
+    def balance(self) -> pd.DataFrame:
+        """Each confounder's standardised difference `before` and `after` each analysis's weights."""
+        return self._diagnostics.balance()
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The share of each arm in each bin of the propensity score, `before` and `after` weighting."""
+        return self._diagnostics.scores()
+
+    @cached_property
+    def e_values(self) -> pd.DataFrame:
+        """How strong an unmeasured confounder must be to explain away each estimate, and its interval."""
+        rows = [{"analysis": name, **vars(row)} for name in self._findings for row in self._diagnostics.e_values(name)]
+        return frame_of(rows, EValue)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the question's columns as they were read. The order of the rows does not change it."""
+        return fingerprint_of(self._diagnostics.cohort)
+
+    def fine_curves(self, analysis: str | None = None) -> pd.DataFrame:
+        """One analysis's `curves`. If the question gave too few times to draw, it is run again with ten."""
+        lack = "curves", "Give the outcome as a time, an event and a horizon."
+        return self._diagnostics.fine_curves(self._of_one(self.curves, analysis, *lack)["analysis"].iloc[0])
+
+    def plot_forest(self) -> "Figure":
+        """Each difference and ratio, across the analyses."""
+        from paribus.report.plots.effects import forest
+
+        return forest(self.table, self.plan.analysis)
+
+    def plot_overlap(self, analysis: str | None = None) -> "Figure":
+        """The propensity score in each arm."""
+        from paribus.report.plots.adjustment import overlap
+
+        return overlap(
+            self._of_one(self.scores, analysis, "propensity score", "Use an estimator such as iptw or tmle.")
+        )
+
+    def plot_balance(self, analysis: str | None = None) -> "Figure":
+        """The standardised differences, before and after weighting."""
+        from paribus.report.plots.adjustment import balance
+
+        return balance(self._of_one(self.balance, analysis, "balance", "Name confounders in the question."))
+
+    def plot_learners(self, analysis: str | None = None) -> "Figure":
+        """The Super Learner's weights."""
+        from paribus.report.plots.adjustment import learners
+
+        return learners(self._of_one(self.learners, analysis, "Super Learner", "Give a model as a list of learners."))
+
+    def plot_patterns(self) -> "Figure":
+        """The commonest patterns of missing data."""
+        from paribus.report.plots.gaps import patterns
+
+        if not any(self.patterns["missing"]):
+            raise PlanError(
+                "The question's columns have no gaps.\nIf a value stands for one, name it in missing_codes."
+            )
+        return patterns(self.patterns)
+
+    def plot_traces(self, analysis: str | None = None) -> "Figure":
+        """The chains of the imputation."""
+        from paribus.report.plots.gaps import traces
+
+        lack = "trace of a variable with five gaps or more", 'Set missing = "impute".'
+        return traces(self._of_one(self._diagnostics.traceable(self.traces), analysis, *lack))
+
+    def plot_curves(self, analysis: str | None = None) -> "Figure":
+        """The risks of `fine_curves`, with the numbers at risk."""
+        from paribus.report.plots.effects import curves
+
+        points = self.fine_curves(analysis)
+        return curves(points, self._diagnostics.at_start(points["analysis"].iloc[0]), self._diagnostics.time_unit)
+
+    def plot_tipping_point(self, analysis: str | None = None) -> "Figure":
+        """The difference as each arm's imputed outcomes are shifted."""
+        from paribus.report.plots.effects import tipping_point
+
+        shifts = self._of_one(self.sensitivity, analysis, "tipping point", "Set tipping_point = true in imputation.")
+        return tipping_point(shifts, self._diagnostics.cohort.binary)
+
+    def plot_e_values(self, analysis: str | None = None) -> "Figure":
+        """The strengths of confounding that would explain away the last estimate in `e_values`."""
+        from paribus.report.plots.effects import e_values
+
+        return e_values(self._of_one(self.e_values, analysis, "E-value", "See the notes for why a ratio is undefined."))
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints. It holds no person's row."""
         return {
@@ -135,11 +254,38 @@ class Result:
             "learners": self._learners(),
             "seed": self.plan.seed,
             "plan": self.plan.to_dict(),
-            "version": version("paribus"),
+            "version": self._versions["paribus"],
         }
 
     def __repr__(self) -> str:
         return render(self._setting, self._findings, self._compared)
+
+    def _of_one(self, table: pd.DataFrame, analysis: str | None, what: str, advice: str) -> pd.DataFrame:
+        if analysis is not None and analysis not in list(self._findings):
+            raise PlanError(
+                f"There is no analysis {quote(analysis)}.\nName {listing(map(quote, self._findings), 'or')}."
+            )
+        if (own := table[table["analysis"].isin(table["analysis"][:1] if analysis is None else [analysis])]).empty:
+            raise PlanError(f"{'The result' if analysis is None else quote(analysis)} has no {what}.\n{advice}")
+        return own
+
+    def _named_files(self) -> list[Path]:
+        return [] if self.plan.data is None else [self.plan.data]
+
+    def _about(self) -> dict[str, Any]:
+        plan = self.plan.to_dict() | ({} if self.plan.data is None else {"data": self.plan.data.name})
+        about = {"question": describe(self._setting), "notes": list(map(self._tidy, self.notes)), "plan": plan}
+        return about | {"fingerprint": self.fingerprint, "versions": self._versions}
+
+    def _summary(self) -> list[Block]:
+        parts = self._setting, self._findings
+        return [*result_summary.summary(*parts), *result_summary.notes(*parts)]
+
+    def _document(self) -> Document:
+        from paribus.report.result_page import ResultPage
+
+        page = ResultPage(self._setting, self._diagnostics, self._compared, self._tables(), self._about(), self._tidy)
+        return page.document()
 
     def _estimates(self) -> Records:
         return self._records(lambda findings: findings.estimates)

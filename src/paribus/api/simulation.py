@@ -18,6 +18,7 @@ from paribus.core.wording import listing, quote
 from paribus.estimation.findings import expand
 from paribus.generators.source import columns_to_read, read_source
 from paribus.report.progress import reporting
+from paribus.report.provenance import versions
 from paribus.report.terminal import Setting, describe
 from paribus.simulation.performance import KEYS, summarise
 from paribus.simulation.replicates import OwnEstimator, OwnGenerator
@@ -74,6 +75,10 @@ def simulate(
     settings = {"replicates": planned.replicates} | dict(plasmode or planned)
     simulation = Simulation.from_table(settings | ({} if replicates is None else {"replicates": replicates}))
 
+    data_file = written.data if written is not None and isinstance(data, Plan) else data
+    paths = {"data": data_file, "outcome_data": simulation.outcome_data}
+    files = {key: Path(path).absolute() for key, path in paths.items() if isinstance(path, str | Path)}
+
     with reporting(progress) as tracker:
         team = Workers.up_to(workers, tracker)
         if callable(data):
@@ -92,7 +97,8 @@ def simulate(
             store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
         if not stored:
             chunks.append(job.run(range(1), strict=True))
-            stored = identity | set_up.context(job, team)
+            origin = {"files": {key: path.name for key, path in files.items()}, "versions": versions()}
+            stored = identity | origin | set_up.context(job, team)
             if store:
                 store.write_study(stored)
                 store.write(chunks[0])
@@ -100,7 +106,9 @@ def simulate(
             if store:
                 store.write(chunk)
             chunks.append(chunk)
-    return Study(stored, chunks, simulation.replicates, job)
+    return Study(
+        stored, chunks, simulation.replicates, files | ({"out": store.folder.absolute()} if store else {}), job
+    )
 
 
 def _named(analyses: Candidates | None) -> dict[str, Analysis | OwnEstimator]:

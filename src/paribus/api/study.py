@@ -1,29 +1,48 @@
 """What `simulate` returns."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from paribus.api.reported import Reported
 from paribus.core.errors import DataError, PlanError
 from paribus.core.wording import printable, quote
+from paribus.report.blocks import Block, Bullets, Document, Paragraph
+from paribus.report.destination import stored_files
 from paribus.report.study import render_study
+from paribus.report.study_summary import summary
+from paribus.simulation.monte_carlo import monte_carlo_intervals
 from paribus.simulation.performance import summarise
 from paribus.simulation.replicates import Chunk, Job, as_table
 from paribus.simulation.store import Store
 from paribus.simulation.verdict import judge, verdict
 from paribus.spec.question import Question
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _TABLES = ("performance", "standard_errors", "bias_terms", "correlations", "rates", "failures")
 
 
-class Study:
+class Study(Reported):
     """Every replicate's estimates, and what they say of each analysis."""
 
-    def __init__(self, stored: dict[str, Any], chunks: list[Chunk], replicates: int, job: Job | None = None) -> None:
+    _JOB = "simulate"
+
+    def __init__(
+        self,
+        stored: dict[str, Any],
+        chunks: list[Chunk],
+        replicates: int,
+        files: Mapping[str, Path],
+        job: Job | None = None,
+    ) -> None:
         self._stored, self._job = stored, job
+        self._files = files  # Those that are known of `data`, `outcome_data` and the folder `out`.
         self.seed: int = stored["plan"]["seed"]
         known = [
             (one["framework"], one["analysis"], one["measure"], one["time"], one["contrast"])
@@ -42,6 +61,11 @@ class Study:
     def performance(self) -> pd.DataFrame:
         """The measures of Morris, White and Crowther, with their Monte Carlo SEs. Ratios are on the log scale."""
         return summarise(self.replicates, self._stored["levels"])
+
+    @cached_property
+    def intervals(self) -> pd.DataFrame:
+        """Bias and coverage, with their 95% Monte Carlo intervals."""
+        return monte_carlo_intervals(self.performance)
 
     @cached_property
     def verdict(self) -> str:
@@ -124,6 +148,27 @@ class Study:
             raise PlanError("A folder holds no person's row.\nCall simulate again with it: that runs nothing anew.")
         return self._job
 
+    def plot_bias(self) -> "Figure":
+        """Each difference's bias, with its Monte Carlo interval."""
+        from paribus.report.plots.simulation import with_intervals
+
+        return with_intervals(_differences(self.intervals), "bias", self._stored["levels"])
+
+    def plot_coverage(self) -> "Figure":
+        """Each difference's coverage, with its Monte Carlo interval."""
+        from paribus.report.plots.simulation import with_intervals
+
+        return with_intervals(_differences(self.intervals), "coverage", self._stored["levels"])
+
+    def plot_zip(self, measure: str | None = None, time: float | None = None, framework: str | None = None) -> "Figure":
+        """Each analysis's intervals for one difference: the first that has the keys given."""
+        from paribus.report.plots.simulation import zips
+
+        keys = {"measure": measure, "time": time, "framework": framework}
+        first = _differences(self.intervals, **keys).iloc[0]
+        keys = {key: None if pd.isna(first[key]) else first[key] for key in keys}
+        return zips(_differences(self.replicates, **keys), _differences(self.intervals, **keys), self._stored["levels"])
+
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
         tables = {name: getattr(self, name).astype(object) for name in _TABLES}
@@ -136,6 +181,40 @@ class Study:
 
     def __repr__(self) -> str:
         return render_study(self.to_dict())
+
+    def _named_files(self) -> list[Path]:
+        return list(self._files.values())
+
+    def _inputs(self) -> list[Path]:
+        return self._named_files() + (stored_files(self._files["out"]) if "out" in self._files else [])
+
+    def _about(self) -> dict[str, Any]:
+        stored = self._stored
+        names = stored.get("files", {}) | {key: path.name for key, path in self._files.items()}
+        plan = ({"data": names["data"]} if "data" in names else {}) | stored["plan"]
+        if "simulation" in plan:
+            more = {"outcome_data": names["outcome_data"]} if "outcome_data" in names else {}
+            plan["simulation"] = plan["simulation"] | more | {"replicates": self.replicates["replicate"].nunique()}
+        used = stored.get("versions", {"paribus": stored["version"]})
+        about = {"question": stored["question"], "verdict": self.verdict, "notes": list(map(self._tidy, self.notes))}
+        return about | {"plan": plan, "fingerprint": stored["fingerprint"], "versions": used}
+
+    def _summary(self) -> list[Block]:
+        notes = Bullets([Paragraph(note) for note in self.notes])
+        return [*summary(self._stored["question"], self.verdict, self.performance, self.intervals), notes]
+
+    def _document(self) -> Document:
+        from paribus.report.study_page import StudyPage
+
+        return StudyPage(self._stored, self.verdict, self._tables(), self._about(), self._tidy).document()
+
+
+def _differences(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:
+    for key, value in (keys | {"contrast": "difference"}).items():
+        table = table if value is None else table[table[key] == value]
+    if table.empty:
+        raise PlanError("The study has no such difference to draw.\nSee study.performance for those that it has.")
+    return table
 
 
 def _given_truth(stored: dict[str, Any], measure: str | None, time: float | None, contrast: str) -> float | None:
@@ -150,4 +229,6 @@ def open_study(folder: str | Path) -> Study:
     if (stored := store.read_study()) is None:
         raise DataError(f"{printable(str(folder))} holds no simulation.\nName the folder that was given as out.")
     chunks = store.chunks()
-    return Study(stored, chunks, max((chunk.replicates.stop for chunk in chunks), default=0))
+    return Study(
+        stored, chunks, max((chunk.replicates.stop for chunk in chunks), default=0), {"out": Path(folder).absolute()}
+    )

@@ -63,6 +63,10 @@ def parse(words: list[str] | None) -> argparse.Namespace:
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
         command.add_argument("--workers", type=int, help="the cores to use (default: all)")
+    for command in (demo, estimate, simulate):
+        command.add_argument("--report", metavar="FILE", help="write a report, such as report.html")
+    for command in (estimate, simulate):
+        command.add_argument("--export", metavar="FOLDER", help="write each table there as a CSV file")
     for title, kind in _GROUPS.items():
         group = estimate.add_argument_group(title)
         for key, field in kind.model_fields.items():
@@ -73,7 +77,8 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     arguments, unknown = parser.parse_known_args(words)
     if unknown:
         keys = [key for kind in _GROUPS.values() for key in kind.model_fields]
-        flags = map(_flag, [*keys, "json", "seed", "workers", "replicates", "out", "scheduler", "tables", "full"])
+        keys += ["json", "seed", "workers", "replicates", "out", "scheduler", "tables", "full", "report", "export"]
+        flags = map(_flag, keys)
         hint = (
             suggestion(unknown[0], flags) if unknown[0].startswith("-") else " Write a list with commas and no spaces."
         )

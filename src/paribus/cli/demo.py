@@ -25,8 +25,8 @@ def _plan(outcome: str | TimeToEvent, **analyses: Analysis) -> Plan:
     return Plan(seed=1, question=question, analysis=analyses)
 
 
-def demonstrate(seed: int | None, workers: int | None) -> tuple[str, dict[str, Any]]:
-    """The text and the JSON, which has the estimates and notes of both questions and then each in full."""
+def demonstrate(seed: int | None, workers: int | None) -> tuple[str, dict[str, Any], list["paribus.Result"]]:
+    """The text; the JSON, which has the estimates and notes of both questions and then each in full; the results."""
     crude = Analysis(estimator="unadjusted", missing="complete_case")
     deaths = TimeToEvent(time="months", event="death", horizon=[120])
     plans = {
@@ -37,4 +37,5 @@ def demonstrate(seed: int | None, workers: int | None) -> tuple[str, dict[str, A
     results = {words: paribus.estimate(cohort, plan, seed=seed, workers=workers) for words, plan in plans.items()}
     parts = [result.to_dict() for result in results.values()]
     joined = {key: [item for part in parts for item in part[key]] for key in ("estimates", "notes")}
-    return "\n\n\n".join(f"{words}\n{result}" for words, result in results.items()), joined | {"results": parts}
+    text = "\n\n\n".join(f"{words}\n{result}" for words, result in results.items())
+    return text, joined | {"results": parts}, list(results.values())

@@ -4,9 +4,12 @@ import argparse
 import json
 import os
 import sys
+from typing import Any
 
 import paribus
+from paribus.cli.outputs import Outputs
 from paribus.core.errors import ParibusError, PlanError
+from paribus.report.destination import stored_files
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
@@ -16,18 +19,22 @@ _SHOW_CURSOR = "\n\x1b[?25h"  # A progress bar hides it.
 def main(words: list[str] | None = None) -> int:
     sys.unraisablehook = _stop_on_lost_interrupt
     try:
-        text = _run(words)
-        encoding = sys.stdout.encoding or "utf-8"
-        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+        _run(words)
     except ParibusError as error:
         print(error, file=sys.stderr)
         return _BAD_INPUT
-    except BrokenPipeError:  # The reader, such as head, has seen enough.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
     return 0
+
+
+def _print(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    try:
+        print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
+    except BrokenPipeError:  # The reader, such as head, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _stop_on_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
@@ -39,39 +46,51 @@ def _stop_on_lost_interrupt(lost: "sys.UnraisableHookArgs") -> None:
     os._exit(_INTERRUPTED)
 
 
-def _simulate(arguments: argparse.Namespace) -> "paribus.Study":
+def _simulate(arguments: argparse.Namespace, outputs: Outputs) -> "paribus.Study":
     keys = {key: getattr(arguments, key) for key in ("replicates", "seed", "workers", "out", "scheduler")}
     if arguments.file.is_dir():
         if any(value is not None for value in keys.values()):
             raise PlanError(
-                "A folder is only shown, so it takes no flag but --json.\nTo resume, give the plan and --out."
+                "A folder is only shown, so it takes no flag but --json, --report and --export.\n"
+                "To resume, give the plan and --out."
             )
+        outputs.check("simulate", stored_files(arguments.file))
         return paribus.open_study(arguments.file)
     if arguments.file.suffix.lower() != ".toml":
         raise PlanError("simulate needs a plan.\nGive one whose name ends in .toml, or the folder of a simulation.")
-    return paribus.simulate(arguments.file, **keys)
+    plan = paribus.read_plan(arguments.file)
+    inputs = [arguments.file, plan.data, plan.simulation and plan.simulation.outcome_data]
+    outputs.check("simulate", inputs + (stored_files(arguments.out) if arguments.out else []), arguments.out)
+    return paribus.simulate(plan, **keys)
 
 
-def _run(words: list[str] | None) -> str:
+def _run(words: list[str] | None) -> None:
     from paribus.cli.arguments import parse, plan_from
 
     arguments = parse(words)
     if arguments.version:
-        return f"paribus {paribus.__version__}"
+        _print(f"paribus {paribus.__version__}")
+        return
     if arguments.command == "init":
-        return paribus.draft_plan(arguments.file)
+        _print(paribus.draft_plan(arguments.file))
+        return
+    outputs = Outputs(vars(arguments).get("report"), vars(arguments).get("export"))
+    parts: list[Any]
     if arguments.command == "demo":
         from paribus.cli.demo import demonstrate
 
-        text, values = demonstrate(arguments.seed, arguments.workers)
-    elif arguments.command == "simulate":
-        study = _simulate(arguments)
-        text, values = str(study), study.to_dict()
-    elif arguments.command == "reproduce":
-        keys = {key: getattr(arguments, key) for key in ("replicates", "full", "seed", "workers", "out")}
-        reproduction = paribus.reproduce(arguments.study, arguments.tables, **keys)
-        text, values = str(reproduction), reproduction.to_dict()
+        outputs.check("estimate", [])
+        text, values, parts = demonstrate(arguments.seed, arguments.workers)
     else:
-        result = paribus.estimate(plan_from(arguments), seed=arguments.seed, workers=arguments.workers)
-        text, values = str(result), result.to_dict()
-    return json.dumps(values, indent=2, allow_nan=False) if arguments.json else text
+        if arguments.command == "simulate":
+            parts = [_simulate(arguments, outputs)]
+        elif arguments.command == "reproduce":
+            keys = {key: getattr(arguments, key) for key in ("replicates", "full", "seed", "workers", "out")}
+            parts = [paribus.reproduce(arguments.study, arguments.tables, **keys)]
+        else:
+            plan = plan_from(arguments)
+            outputs.check("estimate", [arguments.file, plan.data])
+            parts = [paribus.estimate(plan, seed=arguments.seed, workers=arguments.workers)]
+        text, values = str(parts[0]), parts[0].to_dict()
+    _print(json.dumps(values, indent=2, allow_nan=False) if arguments.json else text)
+    outputs.write(parts)  # Last, so that a failure loses no result.

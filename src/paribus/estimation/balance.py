@@ -93,7 +93,7 @@ def _moments(column: Column, known: Column, weights: Floats) -> Iterator[tuple[s
     )
     if known.has_levels:
         levels = known.counts[0]
-        level = np.searchsorted(levels, values)
+        level = np.searchsorted(levels[:-1], values)
         totals = np.array([np.bincount(level, own, len(levels)) for own in seen])
         shown = shown_levels(known)
         for value, shares in zip(shown, (totals.T / totals.sum(axis=1))[len(levels) - len(shown) :], strict=True):

@@ -1,14 +1,35 @@
 """Numbers, tables and paragraphs of plain text."""
 
+import math
 import textwrap
 
 _WIDTH = 100
 
 
 def number(value: float | None, places: int) -> str:
-    if value is None:
+    if value is None or math.isnan(value):
         return "-"
     return f"{value:.{places}f}" if abs(value) < 1e12 and places < 12 else f"{value:.3e}"
+
+
+def places_for(se: float | None, estimate: float | None, digits: int = 3) -> int:
+    """Enough for that many significant digits of a standard error, or failing that of a tenth of the estimate."""
+    scale = next(one for one in (se, abs(estimate or 0) / 10, 1) if one and math.isfinite(one))
+    return max(0, digits - 1 - math.floor(math.log10(scale)))
+
+
+def limits(lower: float | None, upper: float | None, places: int) -> str:
+    ends = number(lower, places), number(upper, places)
+    return "-" if ends == ("-", "-") else " to ".join(ends)
+
+
+def with_limits(estimate: float | None, lower: float | None, upper: float | None, places: int) -> str:
+    interval = limits(lower, upper, places)
+    return number(estimate, places) + f" ({interval})" * (interval != "-")
+
+
+def p_value(value: float | None) -> str:
+    return "" if value is None or math.isnan(value) else "<0.001" if value < 0.001 else f"{value:.3f}"
 
 
 def table(rows: list[list[str]]) -> str:

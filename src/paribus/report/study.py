@@ -6,8 +6,7 @@ from typing import Any
 from paribus.core.records import Measure, Records
 from paribus.core.wording import counted, printable
 from paribus.report.layout import bullets, number, table, wrap
-
-_FRAMEWORKS = {"generate": "Generate Treatment", "sample": "Sample Treatment"}
+from paribus.report.naming import FRAMEWORKS
 
 
 def render_study(study: dict[str, Any]) -> str:
@@ -18,7 +17,7 @@ def render_study(study: dict[str, Any]) -> str:
     blocks = [wrap(printable(study["question"]))]
     for (framework, measure, time), rows in groups.items():
         subject = f"{Measure(measure, time).title}, difference" if measure else "Difference"
-        method = f" by {_FRAMEWORKS[framework]}" * ("simulation" in study["plan"])
+        method = f" by {FRAMEWORKS[framework]}" * ("simulation" in study["plan"])
         blocks.append(
             f"{printable(subject)}: {counted(rows[0]['replicates'], 'replicate')}{method}, with Monte Carlo SEs"
         )

@@ -1,7 +1,6 @@
 """The tables of one analysis, as plain text."""
 
 import itertools
-import math
 from collections.abc import Mapping, Sequence
 
 from paribus.core.records import CurvePoint, Estimate, FollowUpSummary, Measure, PooledEstimate
@@ -9,18 +8,12 @@ from paribus.core.wording import printable
 from paribus.estimation.evidence import Evidence
 from paribus.estimation.findings import Compared, Findings
 from paribus.report import layout
-from paribus.report.layout import number
+from paribus.report.layout import limits, number, p_value, places_for
 from paribus.spec.analysis import Analysis
 
 
-def _limits(lower: float | None, upper: float | None, places: int) -> str:
-    return "-" if lower is None and upper is None else f"{number(lower, places)} to {number(upper, places)}"
-
-
 def _places(difference: Estimate | CurvePoint) -> int:
-    """Enough for three significant digits of the difference's standard error."""
-    scale = difference.se or abs(difference.estimate or 0) / 10 or 1
-    return max(0, 2 - math.floor(math.log10(scale)))
+    return places_for(difference.se, difference.estimate)
 
 
 def estimates_table(estimates: Sequence[Estimate], level: float) -> str:
@@ -36,10 +29,9 @@ def estimates_table(estimates: Sequence[Estimate], level: float) -> str:
                 label = row.contrast.replace("_", " ")
             else:
                 label = f"{measure.noun} {'if ' * (row.contrast in ('treated', 'control'))}{row.contrast}"
-            p_value = "" if row.p_value is None else "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
             se = number(row.se, places) + (" (log)" if ratio and row.se else "")
-            limits = _limits(row.lower, row.upper, places)
-            table.append(["  " * (measure.time is not None) + label, number(row.estimate, places), se, limits, p_value])
+            cells = [number(row.estimate, places), se, limits(row.lower, row.upper, places), p_value(row.p_value)]
+            table.append(["  " * (measure.time is not None) + label, *cells])
     return layout.table(table)
 
 
@@ -49,7 +41,7 @@ def curves_table(points: Sequence[CurvePoint], level: float) -> str:
     table = [["time", "at risk", "risk if treated", "if control", "difference", f"{level * 100:g}% band for all times"]]
     for treated, control, difference in zip(points[:size], points[size : 2 * size], points[2 * size :], strict=True):
         risks = (number(point.estimate, places) for point in (treated, control, difference))
-        band = _limits(difference.band_lower, difference.band_upper, places)
+        band = limits(difference.band_lower, difference.band_upper, places)
         table.append([f"{treated.time:.6g}", f"{treated.at_risk:,} / {control.at_risk:,}", *risks, band])
     return layout.table(table)
 
@@ -81,7 +73,7 @@ def comparison_table(methods: Mapping[str, Compared], findings: Mapping[str, Fin
             if name in differences:
                 row = differences[name][place]
                 numbers = (number(value, places) for value in (row.estimate, row.se))
-                cells = [*numbers, _limits(row.lower, row.upper, places), f"{row.n:,}"]
+                cells = [*numbers, limits(row.lower, row.upper, places), f"{row.n:,}"]
             table.append([one.method, *cells, f"{one.seconds:.1f}"])
         tables.append(layout.table(table))
     return "\n\n".join(tables)

@@ -1,0 +1,83 @@
+"""What must hold for the estimates to be causal effects, given the analyses that ran."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from paribus.core.wording import listing, quote
+from paribus.data.cohort import Cohort
+from paribus.missing.patterns import gaps_of, in_any
+from paribus.report.blocks import Paragraph
+from paribus.spec.analysis import Analysis
+
+_WEIGHTS = "The propensity model is right"
+_MODELS = {
+    "tmle": "Either the outcome model or the propensity model is right, and for the intervals both are nearly so",
+    "gformula": "The outcome model is right",
+    "cox": "The Cox model is right, and so hazards are proportional",
+    "iptw": _WEIGHTS,
+    "matching": _WEIGHTS,
+    "msm": f"{_WEIGHTS}, and for a conditional effect so is the marginal structural model",
+    "ps_regression": f"{_WEIGHTS}, and so is the regression on its score",
+    "unadjusted": "There is no confounding at all, even by what was measured",
+}
+_MODELS["aipw"] = _MODELS["tmle"]
+_CENSORING = {
+    "modelled": "It is independent of the event given the arm and the terms of its model",
+    "by_treatment": "It is independent of the event and of the confounders within each arm",
+    "independent": "It is independent of the event, the treatment and the confounders",
+    None: "It is independent of the event given the terms of the Cox model",
+}
+
+
+def assumptions(cohort: Cohort, analyses: Mapping[str, Analysis]) -> list[Paragraph]:
+    confounders, cluster = cohort.question.confounders, cohort.question.cluster
+    alike = (
+        "Among people alike in the confounders, treatment" if confounders else "No confounder was named, so treatment"
+    )
+    apart = "Rows are independent" if cluster is None else f"The clusters of {cluster} are independent"
+    found = [
+        Paragraph(f"{alike} is as good as randomised. The data cannot test this.", "No unmeasured confounding."),
+        Paragraph("Every kind of person in the population could have had either treatment.", "Positivity."),
+        Paragraph(
+            "Each arm is one well-defined treatment, given after the confounders were measured, and nobody's "
+            "treatment affects another's outcome.",
+            "Consistency.",
+        ),
+        Paragraph(f"{apart}.", "Sampling."),
+    ]
+    holders: dict[tuple[str, str], list[str]] = {}
+    for name, analysis in analyses.items():
+        for assumption in _own(cohort, analysis):
+            holders.setdefault(assumption, []).append(quote(name))
+    leads = list(dict.fromkeys(lead for lead, _ in holders))
+    for (lead, text), names in sorted(holders.items(), key=lambda item: leads.index(item[0][0])):
+        found.append(Paragraph(text + f" (for {listing(names)})" * (len(names) < len(analyses)) + ".", lead))
+    return found
+
+
+def _own(cohort: Cohort, analysis: Analysis) -> Iterator[tuple[str, str]]:
+    yield "Models.", _MODELS[analysis.estimator]
+    if cohort.status is not None:
+        yield "Censoring.", _CENSORING[analysis.censoring]
+    gaps, lead = gaps_of(cohort), "Missing data."
+    if not in_any(gaps).any():
+        return
+    no_outcome = gaps.pop(cohort.question.outcome_name).any()
+    if analysis.imputation:
+        shifted = ", apart from the shift of the outcomes" * bool(analysis.imputation.shift)
+        yield lead, f"Gaps are at random given what is observed{shifted}, and the imputation models are right"
+    elif analysis.missing == "complete_case" or (
+        np.isnan(cohort.treated).any() if analysis.missing == "indicator" else in_any(gaps).any()
+    ):
+        yield (
+            lead,
+            "Being left out for a gap does not depend on the outcome. The effect is that in the rows that remain",
+        )
+    if analysis.missing == "indicator" and any(column.gaps.any() for column in cohort.confounders):
+        yield lead, "A confounder's value does not confound when it is missing"
+    if no_outcome and analysis.missing != "complete_case" and not (analysis.imputation and cohort.status is None):
+        modelled = ", and weights for them rest on the model of being observed" * (
+            "observation_model" in analysis.models
+        )
+        yield lead, f"Outcomes are missing at random given treatment and confounders{modelled}"

@@ -1,0 +1,123 @@
+"""The tables that no estimate depends on. Each is computed only when it is asked for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from paribus.core.errors import ParibusError
+from paribus.core.parallel import Workers
+from paribus.core.records import CurvePoint, Records
+from paribus.data.cohort import Cohort
+from paribus.estimation.balance import BALANCE, SCORE_BINS, Comparability, compare_arms, rows_at
+from paribus.estimation.baseline import BASELINE, FEWEST_TO_SUMMARISE, baseline_of
+from paribus.estimation.findings import Findings, analyse
+from paribus.estimation.flow import Step, flow_of
+from paribus.estimation.unmeasured import EValue, e_values_of
+from paribus.estimators.sample import ARMS
+from paribus.missing.patterns import gaps_of
+from paribus.report.progress import reporting
+
+CURVE_TIMES = 10
+
+_ENOUGH_HORIZONS = 5  # So many make a curve by themselves.
+_MOST_BINS = 40
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    cohort: Cohort  # Its arrays are copies, so no later change to the user's table reaches them.
+    findings: Mapping[str, Findings]
+    in_table: int
+    seed: int
+    workers: int | None
+    progress: bool
+    _compared: dict[str, Comparability] = field(default_factory=dict)
+    _curves: dict[str, list[CurvePoint]] = field(default_factory=dict)
+
+    def used(self, name: str) -> Cohort:
+        return rows_at(self.cohort, self.findings[name].evidence.rows.places)
+
+    def flow(self, name: str) -> list[Step]:
+        return flow_of(self.cohort, self.findings[name].evidence, self._comparability(name).outcomes, self.in_table)
+
+    def e_values(self, name: str) -> list[EValue]:
+        return e_values_of(self.findings[name].estimates, self.used(name))
+
+    def baseline(self) -> pd.DataFrame:
+        records = [
+            {"analysis": name} | row for name in self.findings for row in baseline_of(self.used(name), self.cohort)
+        ]
+        return pd.DataFrame(records, columns=["analysis", *BASELINE]).astype(dict.fromkeys(BASELINE[5:], float))
+
+    def balance(self) -> pd.DataFrame:
+        rows = [
+            [name, *term, *numbers]
+            for name in self.findings
+            for term, numbers in zip(self._comparability(name).terms, self._comparability(name).balance, strict=True)
+        ]
+        table = pd.DataFrame(rows, columns=["analysis", "variable", "level", *BALANCE])
+        return table.astype(dict.fromkeys(BALANCE, float))
+
+    def scores(self) -> pd.DataFrame:
+        """In round bins, so that no edge is anyone's score."""
+        records: Records = []
+        for name in self.findings:
+            if (shares := self._comparability(name).scores) is None:
+                continue
+            first, last = np.flatnonzero(shares[0].sum(axis=0))[[0, -1]]
+            width = next(width for width in (1, 2, 5, 10, 20, 25) if last // width - first // width < _MOST_BINS)
+            before, after = shares.reshape(2, 2, -1, width).sum(axis=3)
+            records += [
+                {"analysis": name, "arm": ARMS[arm], "before": before[arm, place], "after": after[arm, place]}
+                | {"lower": place * width / SCORE_BINS, "upper": (place + 1) * width / SCORE_BINS}
+                for arm in (1, 0)
+                for place in range(first // width, last // width + 1)
+            ]
+        return pd.DataFrame(records, columns=["analysis", "arm", "lower", "upper", "before", "after"])
+
+    def traceable(self, traces: pd.DataFrame) -> pd.DataFrame:
+        """An imputed value may be a donor's own, and the mean of very few would show it."""
+        gaps = gaps_of(self.cohort) | {column.name: column.gaps for column in self.cohort.auxiliary}
+        enough = [name for name, rows in gaps.items() if rows.sum() >= FEWEST_TO_SUMMARISE]
+        return traces[traces["variable"].isin(enough)]
+
+    def fine_curves(self, name: str) -> pd.DataFrame:
+        if name not in self._curves:
+            self._curves[name] = self._at_more_times(name) or self.findings[name].curves
+        table = pd.DataFrame(map(vars, self._curves[name]))
+        table = table.astype(dict.fromkeys(table.columns.difference(["contrast", "at_risk"]), float))
+        table.insert(0, "analysis", name)
+        return table
+
+    def at_start(self, name: str) -> dict[str, int]:
+        return {arm.arm: arm.outcomes for arm in self.findings[name].evidence.arms}
+
+    @property
+    def time_unit(self) -> str:
+        outcome = self.cohort.question.time_to_event
+        assert outcome is not None
+        return outcome.time or f"{outcome.exit} less {outcome.entry}" + f", in {outcome.unit}" * bool(outcome.unit)
+
+    def _at_more_times(self, name: str) -> list[CurvePoint]:
+        """The same analysis and seed, which leave the values at the horizons as they were."""
+        question = self.cohort.question
+        if (outcome := question.time_to_event) is None or outcome.curve or len(outcome.horizon) >= _ENOUGH_HORIZONS:
+            return []
+        finer = question.model_copy(update={"outcome": outcome.model_copy(update={"curve": CURVE_TIMES})})
+        analysis = {name: self.findings[name].evidence.analysis}
+        try:
+            with reporting(self.progress) as tracker:
+                workers = Workers.up_to(self.workers, tracker)
+                return analyse(replace(self.cohort, question=finer), analysis, self.seed, workers)[0][name].curves
+        except ParibusError:  # An early time may have too few events to fit. The horizons are then drawn alone.
+            return []
+
+    def _comparability(self, name: str) -> Comparability:
+        if name not in self._compared:
+            evidence = self.findings[name].evidence
+            self._compared[name] = evidence.comparability or compare_arms(
+                self.used(name), self.cohort.confounders, evidence.rows.weight, evidence.rows.score, evidence.analysis
+            )
+        return self._compared[name]

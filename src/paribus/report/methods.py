@@ -1,0 +1,264 @@
+"""What an analysis did, in sentences for a paper. It is written from the plan as it was resolved and run."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.core.wording import counted, listing
+from paribus.data.cohort import Cohort
+from paribus.estimation.evidence import Evidence
+from paribus.estimation.nuisance import is_held_out
+from paribus.missing.patterns import gaps_of
+from paribus.report.references import Citations
+from paribus.spec.analysis import Analysis
+from paribus.spec.support import SUPPORT
+
+POPULATIONS = {"all": "the whole population", "treated": "the treated", "control": "the controls"}
+
+_ESTIMATORS = {
+    "tmle": ("targeted maximum likelihood estimation", "van der Laan and Rubin 2006"),
+    "aipw": ("augmented inverse probability weighting", "Robins et al. 1994"),
+    "gformula": ("the g-formula, which averages the predicted outcomes under each arm", "Robins 1986"),
+    "iptw": (
+        "inverse probability of treatment weighting, with stabilised and normalised weights",
+        "Robins et al. 2000",
+    ),
+    "msm": ("standardising a marginal structural model fitted with stabilised weights", "Robins et al. 2000"),
+    "ps_regression": ("standardising a regression on treatment and the propensity score", "Rosenbaum and Rubin 1983"),
+    "optimal": ("optimal full matching on the propensity score, with no caliper", "Rosenbaum 1991"),
+    "generalized": ("generalized full matching on the propensity score, with no caliper", "Sävje et al. 2021"),
+    "cox": (
+        "the g-formula on a Cox model, which averages the predicted curves under each arm",
+        "Chen and Tsiatis 2001",
+    ),
+}
+_TARGETS = {
+    "outcome_model": "The outcome",
+    "treatment_model": "The propensity score",
+    "observation_model": "The chance that the outcome is observed",
+}
+_IMPUTERS = {
+    "pmm": "predictive mean matching for measurements and logistic models for categories",
+    "linear": "Bayesian linear regression for measurements and logistic models for categories",
+    "cart": "classification and regression trees",
+    "forest": "random forests",
+}
+_INTERACTIONS = {
+    1: "main effects only",
+    2: "curves and two-way interactions",
+    3: "curves and up to three-way interactions",
+    4: "curves and up to four-way interactions",
+}
+
+
+def cite_estimator(estimator: str, cite: Citations) -> str:
+    """Its title, for when nothing more is known of how it ran."""
+    works = [work for key, (_, work) in _ESTIMATORS.items() if key == estimator]
+    return f"{SUPPORT[estimator].title} {cite(*works)}" if works else SUPPORT[estimator].title
+
+
+@dataclass(frozen=True)
+class Methods:
+    evidence: Evidence
+    everyone: Cohort
+    used: Cohort  # With its gaps, even if they were imputed.
+    cite: Citations
+
+    def sentences(self) -> list[str]:
+        parts = (self._estimator, self._censoring, self._models, self._weights, self._gaps, self._interval)
+        return [sentence for part in parts for sentence in part(self.evidence.analysis)]
+
+    def _estimator(self, analysis: Analysis) -> Iterator[str]:
+        if analysis.estimator == "unadjusted":
+            yield "The arms were compared as they are, with no adjustment for confounding."
+        else:
+            words, work = _ESTIMATORS[analysis.algorithm or analysis.estimator]
+            yield (
+                f"The average effect in {POPULATIONS[analysis.population]} was estimated by {words} {self.cite(work)}."
+            )
+        if analysis.targeting:
+            role = "weight" if analysis.targeting == "weights" else "covariate"
+            scaled = "" if self.used.binary else ", on the outcome scaled to its observed range "
+            scaled += scaled and self.cite("Gruber and van der Laan 2010")
+            yield f"Each arm had one logistic fluctuation, with the inverse probability as its {role}{scaled}."
+        if analysis.trim:
+            yield (
+                f"Rows with a propensity score outside {analysis.trim:g} to {1 - analysis.trim:g} were left out and "
+                "the models fitted to the rest, so the effect is that in the rows that remain."
+            )
+
+    def _censoring(self, analysis: Analysis) -> Iterator[str]:
+        competing = self.used.status is not None and len(self.used.events) > 1
+        if competing:
+            yield "With competing events, the risk is the cumulative incidence of the cause."
+        if analysis.censoring is None:
+            return
+        replaced = f"The censored outcome was replaced by pseudo-observations {self.cite('Andersen et al. 2017')}"
+        if analysis.censoring == "modelled":
+            yield (
+                f"{replaced}. They were weighted by a Cox model of censoring, with a baseline for each arm and "
+                f"{_terms(analysis.censoring_model)}, and augmented by Cox models of the events with the same terms "
+                f"{self.cite('Rubin and van der Laan 2007')}."
+            )
+            if analysis.censoring_bound:
+                yield (
+                    f"A row's chance of staying uncensored was at least {analysis.censoring_bound:.3g} times that of "
+                    "an average row in its arm."
+                )
+            return
+        curve = (
+            f"Aalen-Johansen estimate {self.cite('Aalen and Johansen 1978')}" if competing else "Kaplan-Meier estimate"
+        )
+        pooled = analysis.censoring == "independent" and analysis.estimator != "unadjusted"
+        yield f"{replaced}, from the exact jackknife of the {curve} {'in all rows' if pooled else 'within each arm'}."
+
+    def _models(self, analysis: Analysis) -> Iterator[str]:
+        keys = [key for key in _TARGETS if key in analysis.models]
+        for model in dict.fromkeys(self._model(key, analysis) for key in keys):
+            targets = [_TARGETS[key].lower() for key in keys if self._model(key, analysis) == model]
+            yield f"{listing(targets).capitalize()} {'was' if len(targets) == 1 else 'were each'} modelled by {model}."
+        if analysis.msm_model:
+            kind = "logistic" if self.used.binary else "linear"
+            yield f"The marginal structural model was a {kind} regression with {_terms(analysis.msm_model)}."
+        if held_out := [_TARGETS[key].lower() for key in keys if is_held_out(key, analysis)]:
+            which = "Each row's predictions" + f" of {listing(held_out)}" * (len(held_out) < len(keys))
+            learned = any(not isinstance(analysis.models[key], str) for key in keys)
+            yield (
+                f"{which} came from fits that did not see it {self.cite('Chernozhukov et al. 2018')}"
+                + ", namely the Super Learner's own held-out fits where one was used" * learned
+                + "."
+            )
+        if analysis.uses_folds:
+            repeats = analysis.repeats or 1
+            yield f"The rows were split into {self._folds(analysis)} folds" + (
+                f", {repeats} times over, and the estimates averaged." if repeats > 1 else "."
+            )
+
+    def _folds(self, analysis: Analysis) -> int:
+        return min(analysis.folds or 10, self.used.clusters)
+
+    def _model(self, key: str, analysis: Analysis) -> str:
+        if not isinstance(model := analysis.models[key], str):
+            names = (name if isinstance(name, str) else f"scikit-learn's {type(name).__name__}" for name in model)
+            return f"a Super Learner {self.cite('van der Laan et al. 2007')} of {listing(names, most=30)}"
+        kind = "logistic regression" if key != "outcome_model" or self.used.binary else "linear regression"
+        if key == "outcome_model" and analysis.estimator == "cox":
+            kind = "Cox regression" + " for each cause" * (len(self.used.events) > 1) + " (Efron's ties, all follow-up)"
+        elif key == "outcome_model" and analysis.link in ("logit", "cloglog"):
+            kind = f"regression on the {analysis.link} link"
+        return f"{kind} with {_terms(model)}"
+
+    def _weights(self, analysis: Analysis) -> Iterator[str]:
+        question = self.used.question
+        if analysis.bound:
+            met = counted(self.evidence.bounded, "row") + " on average" * bool(analysis.imputation)
+            if SUPPORT[analysis.estimator].doubly_robust:
+                observed = " with an observed outcome" * ("observation_model" in analysis.models)
+                yield (
+                    f"The probability of being in each arm{observed} was bounded below at {analysis.bound:.3g} ({met})."
+                )
+            else:
+                yield f"Stabilised weights were capped at {1 / analysis.bound:.3g} ({met})."
+        if question.weights is not None:
+            yield f"The sampling weights in {question.weights} entered every fit, the estimate and its variance."
+
+    def _gaps(self, analysis: Analysis) -> Iterator[str]:
+        gaps, question = gaps_of(self.everyone), self.used.question
+        no_outcome = gaps.pop(question.outcome_name).any()
+        no_treatment, no_confounder = gaps.pop(question.treatment).any(), any(map(np.any, gaps.values()))
+        if not (no_outcome or no_treatment or no_confounder):
+            yield "No value of the outcome, the treatment or a confounder was missing."
+        elif analysis.imputation:
+            yield from self._imputation(analysis)
+        elif analysis.missing == "complete_case":
+            yield "Rows that lacked the outcome, the treatment or a confounder were left out."
+        elif analysis.missing == "indicator":
+            if no_treatment:
+                yield "Rows that lacked the treatment were left out."
+            if any(column.gaps.any() for column in self.used.confounders):
+                yield "A gap in a confounder was filled with its median or commonest level, and marked by an indicator."
+        elif no_treatment or no_confounder:
+            yield "Rows that lacked the treatment or a confounder were left out."
+        if np.isnan(self.used.outcome).any() and not (analysis.imputation and self.used.status is None):
+            weighted = "observation_model" in analysis.models
+            yield "Rows with a missing outcome stayed in the population, and " + (
+                "the observed outcomes were weighted by the inverse of their chance of being observed."
+                if weighted
+                else "the outcome's model was fitted to the others."
+            )
+
+    def _imputation(self, analysis: Analysis) -> Iterator[str]:
+        imputation = analysis.imputation
+        assert imputation is not None
+        how = _IMPUTERS[imputation.method or ""]
+        how += (
+            f" {self.cite('Doove et al. 2014')}"
+            if imputation.grows_trees
+            else f", with {_INTERACTIONS[imputation.interactions or 1]}"
+        )
+        yield (
+            f"Gaps were imputed {imputation.datasets:,} times{' in each resample' * analysis.is_resampled} by chained "
+            f"equations {self.cite('van Buuren 2007')} with {counted(imputation.iterations or 0, 'iteration')}, "
+            f"using {how}."
+        )
+        if auxiliary := self.used.question.auxiliary:
+            yield f"The imputation also drew on {listing(auxiliary, most=len(auxiliary))}, with no adjustment for them."
+        if shift := imputation.shift:
+            yield (
+                f"Imputed outcomes were then shifted{' in log odds' * self.used.binary} by {shift.treated:g} in the "
+                f"treated and {shift.control:g} in the controls."
+            )
+        if not analysis.is_resampled:
+            yield (
+                f"The analysis ran in each completed data set, and was pooled by Rubin's rules "
+                f"{self.cite('Rubin 1987', 'Barnard and Rubin 1999')}."
+            )
+
+    def _interval(self, analysis: Analysis) -> Iterator[str]:
+        if not analysis.has_valid_interval:
+            yield "There are no intervals, since this estimator has no valid standard error with learned models."
+            return
+        cluster, start = self.used.question.cluster, f"The {100 * analysis.level:g}% confidence intervals"
+        unit = "matched groups" if analysis.algorithm else "rows" if cluster is None else f"the clusters of {cluster}"
+        if analysis.interval == "model_bootstrap":
+            treatment = "a new treatment" if analysis.framework == "generate" else "its own treatment"
+            yield (
+                f"{start} come from the errors in {analysis.resamples:,} data sets drawn from fitted models, in which "
+                f"each drawn row had {treatment} {self.cite('Shaw et al. 2025')}."
+            )
+        elif analysis.interval == "bootstrap" and analysis.imputation:
+            yield (
+                f"The estimates and {start[4:]} come from {analysis.resamples:,} bootstrap resamples of the "
+                f"incomplete rows, by an analysis of variance {self.cite('von Hippel and Bartlett 2021')}."
+            )
+        elif analysis.interval == "bootstrap":
+            yield (
+                f"{start} are percentiles of {analysis.resamples:,} bootstrap resamples of {unit} "
+                f"{self.cite('Efron and Tibshirani 1993')}"
+                + (", with no new matching." if analysis.algorithm else ", each of which repeated the analysis.")
+            )
+        else:
+            yield from self._analytic(analysis, start, "" if unit == "rows" else f", summed within {unit}")
+        if any(one.uniform for one in self.evidence.quantities):
+            yield (
+                "Where an arm had no events, or only events, its interval is exact and those of the contrasts are "
+                "analytic ones widened to match."
+            )
+
+    def _analytic(self, analysis: Analysis, start: str, summed: str) -> Iterator[str]:
+        efficient = SUPPORT[analysis.estimator].doubly_robust
+        source = "the efficient influence function" if efficient else "the influence function (a sandwich estimator)"
+        logs = " Ratios were handled on the log scale." * bool(self.used.events)
+        if analysis.interval == "influence":
+            yield f"{start} use {source}{summed}, and a {'t' if analysis.imputation else 'normal'} quantile.{logs}"
+            return
+        yield f"{start} use {source}{summed}, with a small-sample correction and a t quantile.{logs}"
+        if self.used.question.cluster is not None and analysis.models and not analysis.uses_folds:
+            yield "With up to 100 clusters, that correction is the jackknife that leaves out one cluster at a time."
+        if analysis.interval == "guarded":
+            yield "To guard against poor overlap, the variance was raised if the fitted models implied a larger one."
+
+
+def _terms(formula: str | None) -> str:
+    return "no terms" if formula in (None, "1") else f"the terms {formula}"

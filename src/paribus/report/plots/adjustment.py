@@ -1,0 +1,85 @@
+"""How the arms overlap, how weights balance them, and what the Super Learner chose."""
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from paribus.report.naming import grouped, measure_title, term_names
+from paribus.report.plots.canvas import (
+    ARM_COLOURS,
+    BLUE,
+    GREY,
+    ORANGE,
+    PALE,
+    add_legend,
+    drawing,
+    label,
+    name_rows,
+    panels,
+    row_height,
+)
+
+BALANCED = 0.1  # The standardised difference that is customarily taken as negligible.
+MOST_TERMS = 30
+
+
+@drawing
+def overlap(scores: pd.DataFrame) -> Figure:
+    """A histogram for each analysis, with the treated above the axis and the controls below."""
+    groups = grouped(scores, "analysis")
+    figure, every = panels(len(groups), 2, 2.5)
+    for axes, ((name,), rows) in zip(every, groups, strict=True):
+        for sign, (arm, colour) in zip((1, -1), ARM_COLOURS.items(), strict=True):
+            own = rows[rows["arm"] == arm]
+            edges = np.append(own["lower"], own["upper"].iloc[-1])
+            axes.stairs(sign * own["before"], edges, fill=True, color=colour, alpha=0.55, label=arm)
+            if own["after"].notna().any():
+                axes.stairs(sign * own["after"], edges, color="black", linewidth=0.9, label="after weighting")
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * abs(value):g}%"))
+        axes.set(title=label(name), xlabel="Propensity score", ylabel="Share of the arm")
+    add_legend(figure)
+    return figure
+
+
+@drawing
+def balance(table: pd.DataFrame) -> Figure:
+    """A panel for each analysis, with the terms that are worst balanced, before or after, at the top."""
+    table = table.assign(term=term_names(table), worst=table[["before", "after"]].abs().max(axis=1))
+    terms = table.groupby("term", sort=False)["worst"].max().sort_values(ascending=False, kind="stable").index
+    names, groups = [label(term, 30) for term in terms[:MOST_TERMS]], grouped(table, "analysis")
+    figure, every = panels(len(groups), 3, 0.85 + row_height(names) * len(names), shared_y=True)
+    reach = 1.1 * np.nanmax([2 * BALANCED, *table["worst"]])
+    for axes, ((name,), rows) in zip(every, groups, strict=True):
+        place = terms.get_indexer(pd.Index(rows["term"]))
+        rows, place = rows[place < MOST_TERMS], place[place < MOST_TERMS]
+        axes.axvspan(-BALANCED, BALANCED, color=PALE, alpha=0.7, lw=0)
+        axes.axvline(0, color=GREY, linewidth=0.8)
+        axes.plot(rows["before"], place, "o", color=ORANGE, markerfacecolor="none", label="before weighting")
+        if rows["after"].notna().any():
+            axes.plot(rows["after"], place, "o", color=BLUE, label="after weighting")
+        name_rows(axes, names)
+        axes.grid(axis="y")
+        axes.set(title=label(name, 50 // min(len(groups), 3)), xlabel="Standardised difference", xlim=(-reach, reach))
+    add_legend(figure)
+    return figure
+
+
+@drawing
+def learners(table: pd.DataFrame) -> Figure:
+    """A panel for each of one analysis's models."""
+    groups = grouped(table, "model", "measure", "time")
+    longest = max(len(rows) for _, rows in groups)
+    height = 0.75 + longest * row_height([label(name, 22) for name in table["learner"]])
+    figure, every = panels(len(groups), 2, height)
+    for axes, ((model, measure, time), rows) in zip(every, groups, strict=True):
+        bars = axes.barh(range(len(rows)), rows["weight"], height=0.65, color=BLUE)
+        texts = [
+            "failed" if np.isnan(risk) else f"{weight:.2f}" for risk, weight in rows[["risk", "weight"]].to_numpy()
+        ]
+        axes.bar_label(bars, texts, padding=3)
+        name_rows(axes, [label(name, 22) for name in rows["learner"]])
+        title = model.replace("_", " ").capitalize() + (f": {measure_title(measure, time)}" if measure else "")
+        axes.set(title=title, xlim=(0, 1.15), xticks=[0, 0.5, 1], xlabel="Weight in the ensemble")
+    return figure

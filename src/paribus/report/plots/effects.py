@@ -1,0 +1,168 @@
+"""The estimates, their curves, and how they bear missing outcomes and unmeasured confounding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+
+from paribus.report.layout import places_for, with_limits
+from paribus.report.naming import grouped, quantity_title
+from paribus.report.plots.canvas import (
+    ARM_COLOURS,
+    BLUE,
+    GREY,
+    ORANGE,
+    add_legend,
+    blank,
+    drawing,
+    label,
+    name_rows,
+    panels,
+    row_height,
+)
+from paribus.spec.analysis import Analysis
+
+_MOST_AT_RISK = 11  # The times whose numbers fit under an axis.
+
+
+@drawing
+def forest(table: pd.DataFrame, analyses: Mapping[str, Analysis]) -> Figure:
+    """A panel for each difference and ratio. The marginal odds ratio would only repeat the risk ratio's."""
+    drawn = table[~table["contrast"].isin(["treated", "control", "odds_ratio"])]
+    groups = grouped(drawn, "measure", "time", "contrast")
+    names = {name: label(name + _unlike_the_first(analysis, analyses)) for name, analysis in analyses.items()}
+    heights = [0.2 + row_height(list(names.values())) * len(rows) for _, rows in groups]
+    figure = blank(0.1 + sum(heights) + 0.55 * len(groups))
+    every = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
+    for axes, ((measure, time, contrast), rows) in zip(every, groups, strict=True):
+        ratio, values = contrast.endswith("ratio"), rows[["estimate", "lower", "upper"]].to_numpy(np.float64)
+        axes.set_title(quantity_title(measure, time, contrast))
+        name_rows(axes, [names[name] for name in rows["analysis"]])
+        ends = _set_scale(axes, values, ratio)
+        axes.axvline(int(ratio), color=GREY, linewidth=0.8)
+        axes.hlines(range(len(rows)), *values[:, 1:].clip(*ends).T, color=BLUE)
+        axes.plot(values[:, 0], range(len(rows)), "s", color=BLUE)
+        places = 2 if ratio else places_for(rows["se"].median(), rows["estimate"].abs().max(), digits=2)
+        for place, numbers in enumerate(values):
+            axes.text(
+                1.03, place, with_limits(*numbers, places=places), transform=axes.get_yaxis_transform(), va="center"
+            )
+    return figure
+
+
+def _unlike_the_first(analysis: Analysis, analyses: Mapping[str, Analysis]) -> str:
+    """Rows that answer different questions must say so."""
+    levels = {one.level for one in analyses.values()}
+    marks = [analysis.population] * (analysis.population != "all") + ["trimmed"] * bool(analysis.trim)
+    marks += [f"{100 * analysis.level:g}%"] * (len(levels) > 1)
+    return f" ({', '.join(marks)})" if marks else ""
+
+
+def _set_scale(axes: Axes, values: Any, ratio: bool) -> tuple[float, float]:
+    with np.errstate(divide="ignore"):
+        scaled = np.append(np.log(values) if ratio else values, 0)
+    low, high = scaled[np.isfinite(scaled)].min(), scaled[np.isfinite(scaled)].max()
+    ends = np.array([low, high]) + np.array([-0.06, 0.06]) * (high - low or 1)
+    if ratio:
+        ends = np.exp(ends.clip(-700, 700))
+        axes.set_xscale("log")
+        narrow = MaxNLocator(6, steps=[1, 2, 5, 10])
+        axes.xaxis.set_major_locator(
+            narrow if high - low < 1.8 else LogLocator(subs=(1, 2, 5) if high - low < 6 else (1,))
+        )
+        axes.xaxis.set_minor_locator(NullLocator())
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    else:
+        axes.locator_params(axis="x", nbins=6)
+    axes.set_xlim(*ends)
+    return ends[0], ends[1]
+
+
+@drawing
+def curves(points: pd.DataFrame, at_start: Mapping[str, int], unit: str) -> Figure:
+    """One analysis's risks, their difference, and under them the numbers at risk."""
+    figure = blank(5)
+    risks, difference, counts = figure.subplots(3, sharex=True, height_ratios=[5, 2.6, 1])
+    times = np.append(0, points["time"].unique())
+    shown = [0]  # The last time, and others that leave room for their numbers.
+    for place in range(len(times) - 1, 0, -1):
+        if np.abs(times[shown] - times[place]).min() >= times[-1] / _MOST_AT_RISK:
+            shown.append(place)
+
+    def from_zero(contrast: str, column: str) -> Any:
+        return np.append(0, points.loc[points["contrast"] == contrast, column])
+
+    for place, (arm, colour) in enumerate(ARM_COLOURS.items()):
+        risks.fill_between(times, from_zero(arm, "lower"), from_zero(arm, "upper"), color=colour, alpha=0.15, lw=0)
+        risks.plot(times, from_zero(arm, "estimate"), ("o-", "s--")[place], color=colour, ms=3, label=f"if {arm}")
+        at_risk = [at_start[arm], *from_zero(arm, "at_risk")[1:]]
+        for at in shown:
+            counts.text(times[at], place, f"{at_risk[at]:,}", ha="center", va="center", color=colour, size=7.5)
+    band, pointwise = ([from_zero("difference", kind + end) for end in ("lower", "upper")] for kind in ("band_", ""))
+    difference.fill_between(times, *band, color=GREY, alpha=0.12, lw=0, label="band for all times at once")
+    difference.fill_between(times, *pointwise, color=GREY, alpha=0.25, lw=0, label="pointwise interval")
+    difference.plot(times, from_zero("difference", "estimate"), "o-", color="black", ms=3)
+    difference.axhline(0, color=GREY, linewidth=0.8)
+    for axes, name in ((risks, "Risk"), (difference, "Treated \N{MINUS SIGN} control")):
+        axes.set_ylabel(name)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.grid(axis="y")
+    risks.set_title(label(points["analysis"].iloc[0], 70))
+    difference.set_xticks(times[sorted(shown)], [f"{time:.6g}" for time in times[sorted(shown)]])
+    difference.set(xlim=(-0.05 * times[-1], 1.05 * times[-1]), xlabel=label(unit, 70))
+    difference.tick_params(labelbottom=True)
+    name_rows(counts, list(ARM_COLOURS))
+    counts.set_title("Number at risk", size=8.5)
+    counts.xaxis.set_visible(False)
+    counts.spines["bottom"].set_visible(False)
+    add_legend(figure)
+    return figure
+
+
+@drawing
+def tipping_point(shifts: pd.DataFrame, binary: bool) -> Figure:
+    """One analysis's difference as each arm's imputed outcomes are shifted."""
+    groups = grouped(shifts, "arm")
+    figure, every = panels(len(groups), 2, 2.7, shared_y=True)
+    for axes, ((arm,), rows) in zip(every, groups, strict=True):
+        axes.fill_between(rows["shift"], rows["lower"], rows["upper"], color=BLUE, alpha=0.15, lw=0, label="interval")
+        axes.plot(rows["shift"], rows["estimate"], "o-", color=BLUE, ms=3, label="difference")
+        axes.axhline(0, color=GREY, linewidth=0.8)
+        tipping = rows.loc[rows["is_tipping_point"], "shift"]
+        for shift in tipping:
+            axes.axvline(shift, color=ORANGE, linestyle="--", label="tipping point")
+        found = "tips at " + " and ".join(f"{shift:.3g}" for shift in tipping) if len(tipping) else "does not tip"
+        axes.set_title(f"{arm.capitalize()} arm: {found}")
+        axes.set_xlabel("Shift of its imputed outcomes" + ", in log odds" * binary)
+    every[0].set_ylabel("Treated \N{MINUS SIGN} control")
+    add_legend(figure)
+    return figure
+
+
+@drawing
+def e_values(table: pd.DataFrame) -> Figure:
+    """For the last of one analysis's E-values, every pair of strengths that would explain the estimate away."""
+    row, figure = table.iloc[-1], blank(3.3)
+    axes, top = figure.subplots(), 1 + 3 * max(row["e_value"] - 1, 0.1)
+    for ratio, value, colour, style, name in (
+        (row["risk_ratio"], row["e_value"], BLUE, "-", "moves the estimate to no effect"),
+        (row["nearer_limit"], row["e_value_limit"], ORANGE, "--", "makes the interval reach no effect"),
+    ):
+        if value > 1:
+            bias = max(ratio, 1 / ratio)
+            # The bounding factor is xy / (x + y - 1). This is where it equals the bias.
+            excess = np.geomspace(bias * (bias - 1) / (top - bias), top - bias, 100)
+            axes.plot(bias + excess, bias + bias * (bias - 1) / excess, style, color=colour, label=name)
+            axes.plot(value, value, "o", color=colour)
+            axes.annotate(f"{value:.2f}", (value, value), (4, 4), textcoords="offset points", color=colour)
+    axes.set(xlim=(1, top), ylim=(1, top))
+    axes.set_xlabel("Risk ratio between treatment and the confounder")
+    axes.set_ylabel("Risk ratio between the\nconfounder and the outcome")
+    axes.set_title(f"{label(row['analysis'], 50)}: {quantity_title(row['measure'], row['time'], row['contrast'])}")
+    axes.grid()
+    add_legend(figure)
+    return figure

@@ -1,0 +1,78 @@
+"""A simulation's bias and coverage, and its zip plots (Morris, White and Crowther 2019)."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from scipy.special import ndtri
+
+from paribus.report.naming import FRAMEWORKS, grouped, quantity_title
+from paribus.report.plots.canvas import BLUE, GREY, ORANGE, add_legend, drawing, label, name_rows, panels, row_height
+
+MOST_INTERVALS = 300  # More cannot be told apart on a page.
+
+
+@drawing
+def with_intervals(intervals: pd.DataFrame, column: str, levels: Mapping[str, float]) -> Figure:
+    """`bias` or `coverage`, with a panel for each measure's difference."""
+    groups = grouped(intervals[intervals["contrast"] == "difference"], "measure", "time")
+    analyses, frameworks = list(levels), list(intervals["framework"].unique())
+    names = [label(name, 30) for name in analyses]
+    height = 0.85 + len(names) * (row_height(names) + 0.08 * len(frameworks))
+    figure, every = panels(len(groups), 2, height, shared_y=True)
+    ideal = [0 if column == "bias" else level for level in levels.values()]
+    for axes, ((measure, time), rows) in zip(every, groups, strict=True):
+        axes.vlines(ideal, np.arange(len(names)) - 0.5, np.arange(len(names)) + 0.5, color=GREY, linewidth=0.8)
+        for (framework,), own in grouped(rows, "framework"):
+            turn = frameworks.index(framework)
+            places = own["analysis"].map(analyses.index).to_numpy(float) + 0.3 * (turn - (len(frameworks) - 1) / 2)
+            colour, name = (BLUE, ORANGE)[turn], FRAMEWORKS[framework] if len(frameworks) > 1 else ""
+            axes.hlines(places, own[f"{column}_lower"], own[f"{column}_upper"], color=colour)
+            axes.plot(own[column], places, "os"[turn], color=colour, label=name)
+        name_rows(axes, names)
+        axes.grid(axis="y")
+        axes.locator_params(axis="x", nbins=5)
+        axes.set(title=quantity_title(measure, time, "difference"), xlabel=column.capitalize())
+        if column == "coverage":
+            axes.xaxis.set_major_formatter(PercentFormatter(1))
+    add_legend(figure)
+    return figure
+
+
+@drawing
+def zips(replicates: pd.DataFrame, intervals: pd.DataFrame, levels: Mapping[str, float]) -> Figure:
+    """For one quantity, each analysis's intervals in order of how many SEs they lie from the truth."""
+    groups = grouped(replicates, "analysis")
+    figure, every = panels(len(groups), 2 if len(groups) == 4 else 3, 2.7, shared_y=True)
+    for axes, ((name,), rows) in zip(every, groups, strict=True):
+        if axes is not every[0]:
+            axes.sharex(every[0])
+        estimate, se, lower, upper, truth = rows[["estimate", "se", "lower", "upper", "truth"]].to_numpy(np.float64).T
+        margin, own = ndtri((1 + levels[name]) / 2) * se, ~np.isnan(lower + upper)
+        lower, upper = np.where(own, lower, estimate - margin), np.where(own, upper, estimate + margin)
+        with np.errstate(all="ignore"):
+            order = np.argsort(np.abs(estimate - truth) / se, kind="stable")
+        order = order[np.isfinite((lower + upper + estimate + truth)[order])]
+        axes.set(title=label(name, 24), ylim=(0, 1.01), xlabel="Interval of the difference")
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.locator_params(axis="x", nbins=4)
+        if not len(order):
+            axes.text(0.5, 0.5, "no intervals", transform=axes.transAxes, ha="center", color=GREY)
+            continue
+        count = min(len(order), MOST_INTERVALS)
+        centile = (np.arange(count) + 0.5) / count
+        drawn = order[(centile * len(order)).astype(np.int64)]
+        covers = ((lower <= truth) & (truth <= upper))[drawn]
+        for chosen, colour, kind in ((covers, BLUE, "covers"), (~covers, ORANGE, "misses")):
+            # One line with breaks makes a far smaller file than many lines.
+            ends = np.column_stack([lower[drawn], upper[drawn], np.full(count, np.nan)])[chosen].ravel()
+            axes.plot(ends, centile[chosen].repeat(3), color=colour, lw=min(1.5, 150 / count), label=kind)
+        axes.axvline(truth[0], color="black", linewidth=0.9, label="truth")
+        axes.axhline(levels[name], color=GREY, linewidth=0.8, label="nominal level")
+        for limit in intervals.loc[intervals["analysis"] == name, ["coverage_lower", "coverage_upper"]].iloc[0]:
+            axes.axhline(limit, color="black", linewidth=0.8, linestyle=":", label="Monte Carlo limits of coverage")
+    every[0].set_ylabel("Centile of |error| / SE")
+    add_legend(figure)
+    return figure

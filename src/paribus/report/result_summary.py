@@ -1,0 +1,79 @@
+"""The question, the estimates and the notes: the start of a report, and all that a notebook shows."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from paribus.core.records import Estimate, Measure
+from paribus.estimation.findings import Findings
+from paribus.report.blocks import Block, Bullets, Paragraph, Table
+from paribus.report.layout import limits, number, p_value, places_for
+from paribus.report.methods import POPULATIONS
+from paribus.report.naming import quantity_title
+from paribus.report.terminal import Setting, describe
+from paribus.spec.support import SUPPORT
+
+Tidy = Callable[[str], str]
+
+
+def summary(setting: Setting, findings: Mapping[str, Findings]) -> list[Block]:
+    return [Paragraph(describe(setting)), _headline(*next(iter(findings.items()))), _estimates(findings)]
+
+
+def notes(setting: Setting, findings: Mapping[str, Findings], tidy: Tidy = str) -> list[Block]:
+    common = [
+        note for note in next(iter(findings.values())).notes if all(note in one.notes for one in findings.values())
+    ]
+    lists = [("On every analysis" * (len(findings) > 1), setting.notes + common)]
+    lists += [(f"On {name}", [note for note in one.notes if note not in common]) for name, one in findings.items()]
+    return [Bullets([Paragraph(tidy(note)) for note in own], title) for title, own in lists if own]
+
+
+def _places(row: Estimate, findings: Findings) -> int:
+    if row.contrast.endswith("ratio"):
+        return 2 if (row.se or 1) > 0.02 else 3
+    difference = _find(findings, row.measure, row.time, "difference")
+    return places_for(difference.se, difference.estimate, digits=2)
+
+
+def _find(findings: Findings, measure: str, time: float | None, contrast: str) -> Estimate:
+    return next(one for one in findings.estimates if (one.measure, one.time, one.contrast) == (measure, time, contrast))
+
+
+def _headline(name: str, findings: Findings) -> Paragraph:
+    """The first analysis's first measure, at the last horizon."""
+    analysis, measure = findings.evidence.analysis, findings.estimates[0].measure
+    time = max((one.time for one in findings.estimates if one.time is not None), default=None)
+    treated, control, difference = (_find(findings, measure, time, one) for one in ("treated", "control", "difference"))
+    places, title = _places(difference, findings), Measure(measure, time).title.lower()
+    interval = limits(difference.lower, difference.upper, places)
+    interval = "with no interval" if interval == "-" else f"{100 * analysis.level:g}% interval {interval}"
+    arms = [number(one.estimate, places) for one in (treated, control)]
+    if analysis.estimator == "unadjusted":
+        found = (
+            f"With no adjustment for confounding, the {title} is {arms[0]} in the treated and {arms[1]} in the controls"
+        )
+    else:
+        population = POPULATIONS[analysis.population] + " left after trimming" * bool(analysis.trim)
+        found = f"In {population}, the estimated {title} is {arms[0]} if treated and {arms[1]} if control"
+    text = f"{found}: a difference of {number(difference.estimate, places)} ({interval})."
+    return Paragraph(f"{text} It is a causal effect only if no confounder is left out.", f"{name}.", "key")
+
+
+def _estimates(findings: Mapping[str, Findings]) -> Table:
+    levels = {one.evidence.analysis.level for one in findings.values()}
+
+    def rows() -> Iterator[list[str]]:
+        for name, one in findings.items():
+            analysis, size = one.evidence.analysis, one.evidence.rows.size
+            level = f", {100 * analysis.level:g}% intervals" * (len(levels) > 1)
+            trimmed = f", trimmed at {analysis.trim:g}" if analysis.trim else ""
+            method = f"{SUPPORT[analysis.estimator].title}, in {POPULATIONS[analysis.population]}{trimmed}"
+            yield [f"{name}: {method} ({size:,} rows{level})"]
+            for row in one.estimates:
+                places = _places(row, one)
+                numbers = [number(row.estimate, places), limits(row.lower, row.upper, places), number(row.se, places)]
+                yield [quantity_title(row.measure, row.time, row.contrast), *numbers, p_value(row.p_value)]
+
+    interval = f"{100 * min(levels):g}% interval" if len(levels) == 1 else "Interval"
+    ratios = any(row.contrast == "ratio" for one in findings.values() for row in one.estimates)
+    footnote = "A ratio's SE is that of its logarithm." * ratios
+    return Table("Estimates", ["", "Estimate", interval, "SE", "p"], list(rows()), footnote)

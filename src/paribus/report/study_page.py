@@ -1,0 +1,195 @@
+"""The report of a simulation, section by section. It needs only what the study's folder holds."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from paribus.core.wording import counted
+from paribus.report import provenance
+from paribus.report.blocks import Block, Bullets, Document, Paragraph, Picture, Table
+from paribus.report.layout import number
+from paribus.report.methods import POPULATIONS, cite_estimator
+from paribus.report.naming import FRAMEWORKS, grouped, quantity_title
+from paribus.report.plots import simulation
+from paribus.report.references import Citations
+from paribus.report.study_summary import performance_table, summary, under
+
+_MOST_ZIPS = 9  # On a page.
+_DRAWN_TREATMENT = {
+    "generate": "Under Generate Treatment each drawn row got a new treatment from its model",
+    "sample": "Under Sample Treatment each drawn row kept its own, which misleads",
+}
+
+
+@dataclass(frozen=True)
+class StudyPage:
+    stored: Mapping[str, Any]
+    verdict: str
+    tables: Mapping[str, pd.DataFrame]
+    about: Mapping[str, Any]  # The notes, the plan, the fingerprint and the versions.
+    tidy: Callable[[str], str]
+    cite: Citations = field(default_factory=Citations)
+
+    @property
+    def count(self) -> int:
+        return int(self.tables["replicates"]["replicate"].nunique())
+
+    def document(self) -> Document:
+        about, tables, plan = self.about, self.tables, self.about["plan"]
+        sections = {
+            "Verdict": [
+                *summary(self.stored["question"], self.verdict, tables["performance"], tables["intervals"]),
+                *self._judgements(),
+            ],
+            "Notes": [Bullets([Paragraph(note) for note in about["notes"]])] * bool(about["notes"]),
+            "Bias and coverage": self._performance(),
+            "Zip plots": self._zips(),
+            "Methods": self._methods(),
+            "Against the cohort": self._likeness(),
+            "Failures": self._failures(),
+            "Running it again": provenance.repeating("simulate", plan, about["fingerprint"], about["versions"]),
+        }
+        listed = {heading: list(blocks) for heading, blocks in sections.items()}
+        source = f" from {plan['data']}" if "data" in plan else ""
+        return Document(
+            "How the analyses do when the truth is known",
+            f"{counted(self.count, 'replicate')}{source}, simulated by paribus {self.stored['version']} "
+            f"with seed {plan['seed']}",
+            listed | {"References": provenance.references(self.cite)},
+        )
+
+    def _judgements(self) -> Iterator[Block]:
+        if (table := self.tables["judgements"]).empty:
+            return
+        rows = [
+            [
+                one["analysis"] + under(one["framework"], table["framework"]),
+                one["unbiased"],
+                one["covers"],
+                "yes" if one["runs"] else "no",
+            ]
+            for one in table.to_dict("records")
+        ]
+        footnote = (
+            "Unbiased means a bias under 0.2 empirical SEs, and covering means missing under 1.5 times as often as "
+            "the level allows, each by 1.645 Monte Carlo SEs and for every difference. Running means failing in no "
+            "more than 5% of the replicates."
+        )
+        yield Table(
+            "The verdict on each analysis", ["Analysis", "Unbiased", "Covers", "Runs"], rows, footnote, worded=4
+        )
+
+    def _performance(self) -> Iterator[Block]:
+        performance, intervals = self.tables["performance"], self.tables["intervals"]
+        for column, ideal in (("bias", "no bias"), ("coverage", "each analysis's nominal level")):
+            differences = [
+                rows for _, rows in grouped(intervals[intervals["contrast"] == "difference"], "measure", "time")
+            ]
+            for start in range(0, len(differences), 4):
+                figure = simulation.with_intervals(
+                    pd.concat(differences[start : start + 4]), column, self.stored["levels"]
+                )
+                yield Picture(
+                    f"{column.capitalize()}, with 95% Monte Carlo intervals", figure, f"The line marks {ideal}."
+                )
+        if (ratios := performance["contrast"].astype(str).str.endswith("ratio") & performance["truth"].notna()).any():
+            yield performance_table("Performance of the ratios", performance[ratios], intervals[ratios])
+
+    def _zips(self) -> Iterator[Block]:
+        replicates, intervals = (
+            self.tables[name].query("contrast == 'difference'") for name in ("replicates", "intervals")
+        )
+        footnote = (
+            "Each line is one replicate's interval, ranked by how many SEs its estimate lies from the truth. If the "
+            "intervals cover, the misses begin at the nominal level; misses on one side show bias."
+        )
+        if self.count > simulation.MOST_INTERVALS:
+            footnote += f" {simulation.MOST_INTERVALS} evenly spaced ranks are drawn."
+        keys = ("framework", "measure", "time")
+        limits = dict(grouped(intervals, *keys))
+        for (framework, measure, time), rows in grouped(replicates.dropna(subset="truth"), *keys):
+            title = quantity_title(measure, time, "difference") + under(framework, intervals["framework"])
+            each = [own for _, own in grouped(rows, "analysis")]
+            for start in range(0, len(each), _MOST_ZIPS):
+                part = pd.concat(each[start : start + _MOST_ZIPS])
+                yield Picture(
+                    title, simulation.zips(part, limits[framework, measure, time], self.stored["levels"]), footnote
+                )
+
+    def _methods(self) -> Iterator[Block]:
+        plan, cite = self.stored["plan"], self.cite
+        if (plasmode := plan.get("simulation")) is None:
+            made = [f"{counted(self.count, 'data set')} came from a generator, and a truth, given by the user."]
+        else:
+            size = f"{plasmode['n']:,} rows" if "n" in plasmode else "as many rows as the cohort has"
+            made = [
+                f"This was a plasmode simulation {cite('Franklin et al. 2014')} of {counted(self.count, 'replicate')}. "
+                f"Each drew {size} from the cohort's confounders, with replacement.",
+                ". ".join(_DRAWN_TREATMENT[name] for name in self.stored["frameworks"])
+                + f" {cite('Shaw et al. 2025')}.",
+                "The truth is the generator's own effect over the cohort's rows, in each analysis's population.",
+            ]
+        measures = (
+            f"The measures, their Monte Carlo SEs and the zip plots follow the usual definitions "
+            f"{cite('Morris et al. 2019')}, with score intervals for coverage {cite('Wilson 1927')}. A replicate with "
+            "no estimate or no SE counts as failed."
+        )
+        yield Paragraph(" ".join([*made, self.stored["generator"], measures]))
+        yield Bullets(
+            [Paragraph(self._analysis(keys), f"{name}.") for name, keys in plan["analysis"].items()],
+            "The analyses, whose other keys took their defaults in each replicate",
+        )
+        yield Paragraph(
+            "The results hold for data like those generated. The real cohort may differ from them, and no simulation "
+            "can show whether it has an unmeasured confounder.",
+            "Assumptions.",
+        )
+
+    def _analysis(self, keys: Mapping[str, Any]) -> str:
+        if "function" in keys:
+            return f"The user's function {keys['function']}."
+        told = ("estimator", "population")
+        settings = [f"{key} = {value}" for key, value in keys.items() if key not in told and value != "auto"]
+        method = cite_estimator(keys["estimator"], self.cite)
+        return f"{method[0].upper()}{method[1:]}, in {POPULATIONS[keys['population']]}, with {'; '.join(settings)}."
+
+    def _likeness(self) -> Iterator[Block]:
+        for name, title in (("rates", "Rates"), ("correlations", "Each confounder's correlation with treatment")):
+            if not (table := self.tables[name]).empty:
+                rows = [
+                    [first, *(number(value, 3) for value in values)] for first, *values in table.itertuples(index=False)
+                ]
+                header = ["", *(FRAMEWORKS.get(column, column.capitalize()) for column in table.columns[1:])]
+                yield Table(f"{title}, in the cohort and in the replicates", header, rows)
+        for name, title, columns in (
+            (
+                "standard_errors",
+                "The SE on the cohort itself, corrected by its error in the simulation",
+                {"se": "SE", "corrected_se": "Corrected", "corrected_se_mcse": "Its Monte Carlo SE"},
+            ),
+            ("bias_terms", "The bias that Sample Treatment itself adds", {"bias_term": "Bias term"}),
+        ):
+            rows = [
+                [one["analysis"], quantity_title(one["measure"], one["time"], "difference")]
+                + ["-" if pd.isna(one[key]) else f"{one[key]:#.3g}" for key in columns]
+                for one in self.tables[name].to_dict("records")
+            ]
+            if rows:
+                yield Table(title, ["Analysis", "", *columns.values()], rows, worded=2)
+
+    def _failures(self) -> Iterator[Block]:
+        if (table := self.tables["failures"]).empty:
+            return
+        commonest = table.nlargest(20, "replicates")
+        rows = [
+            [
+                one["analysis"] + under(one["framework"], table["framework"]),
+                self.tidy(one["failure"]),
+                f"{one['replicates']:,}",
+            ]
+            for one in commonest.to_dict("records")
+        ]
+        footnote = f"These are the commonest {len(rows)} of {len(table):,}." * (len(rows) < len(table))
+        yield Table("Why replicates failed", ["Analysis", "Cause", "Replicates"], rows, footnote, worded=2)
