@@ -7,6 +7,7 @@ from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 
 if TYPE_CHECKING:
     from paribus import datasets
+    from paribus.api.drafting import draft_plan
     from paribus.api.estimation import estimate
     from paribus.api.imputation import Imputations, impute, pool
     from paribus.api.pseudo import pseudo_observations
@@ -38,6 +39,7 @@ __all__ = [
     "Study",
     "TimeToEvent",
     "datasets",
+    "draft_plan",
     "estimate",
     "impute",
     "open_study",
@@ -64,6 +66,7 @@ _HOMES = {
     "Question": "spec.question",
     "Result": "api.result",
     "TimeToEvent": "spec.time_to_event",
+    "draft_plan": "api.drafting",
     "estimate": "api.estimation",
     "impute": "api.imputation",
     "pool": "api.imputation",

@@ -116,7 +116,7 @@ def test_category_codes_that_are_equal_as_numbers_stay_apart(tmp_path):
 def test_files_that_are_not_text_or_not_there(tmp_path):
     with pytest.raises(pb.DataError, match="No such file"):
         pb.read(tmp_path / "absent.csv")
-    with pytest.raises(pb.DataError, match="Save it as CSV"):
-        pb.read(saved(tmp_path, b"PK", "cohort.xlsx"))
+    with pytest.raises(pb.DataError, match="xlsx or CSV"):
+        pb.read(saved(tmp_path, b"PK", "cohort.xls"))
     with pytest.raises(pb.DataError, match="not a text file"):
         pb.read(saved(tmp_path, np.random.default_rng(0).bytes(2001)))

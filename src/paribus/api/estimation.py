@@ -1,11 +1,8 @@
 """Estimate a causal effect."""
 
 from dataclasses import replace
-from pathlib import Path
 
-import pandas as pd
-
-from paribus.api.inputs import Analyses, cohort_from, plan_from
+from paribus.api.inputs import Analyses, Data, cohort_from, plan_from
 from paribus.api.result import Result
 from paribus.core.parallel import Workers
 from paribus.core.wording import quote
@@ -19,7 +16,7 @@ from paribus.spec.question import Question
 
 
 def estimate(
-    data: pd.DataFrame | str | Path | Plan,
+    data: "Data | Plan",
     question: Question | Plan | None = None,
     analyses: Analyses | None = None,
     *,
@@ -30,7 +27,7 @@ def estimate(
     """Estimate the effect of the question's treatment on its outcome.
 
     Args:
-        data: A DataFrame, which is never changed, or the path of a delimited text file. A plan that names its
+        data: A DataFrame, which is never changed, or the path of a data file. A plan that names its
             data, or its path, may be given alone.
         question: The question, or a plan that holds the question, the analyses and a seed.
         analyses: One analysis, or several by name. The default is cross-fitted TMLE with a Super Learner.

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from numbers import Real
-from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from paribus.api.frames import patterns_frame, traces_frame
-from paribus.api.inputs import cohort_from, plan_from
+from paribus.api.inputs import Data, cohort_from, plan_from
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
 from paribus.core.parallel import Workers, one_blas_thread
@@ -96,7 +95,7 @@ def _filled(series: "pd.Series[Any]", values: Floats, imputed: Floats) -> Any:
 
 
 def impute(
-    data: pd.DataFrame | str | Path,
+    data: Data,
     question: Question,
     imputation: Imputation | Mapping[str, Any] | None = None,
     *,

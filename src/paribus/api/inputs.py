@@ -3,17 +3,24 @@
 import secrets
 from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import pandas as pd
 
 from paribus.core.errors import DataError, PlanError
 from paribus.data.cohort import Cohort
-from paribus.data.delimited import read_delimited
+from paribus.data.files import read_frame
 from paribus.data.intake import read_cohort
+from paribus.data.polars_frames import as_pandas
+from paribus.data.request import Request
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.question import Question
 
+if TYPE_CHECKING:
+    import polars
+
+Data: TypeAlias = "pd.DataFrame | polars.DataFrame | polars.LazyFrame | str | Path"
 Analyses = Analysis | Mapping[str, Analysis]
 
 
@@ -36,19 +43,31 @@ def plan_from(data: object, question: Question | Plan | None, analyses: Analyses
     return Plan(data=path and path.absolute(), seed=seed, question=question, analysis=analyses)
 
 
+def path_from(path: object) -> Path:
+    if not isinstance(path, str | Path):
+        raise DataError(f"A {type(path).__name__} is not a path.\nGive the path of a data file.")
+    return Path(path)
+
+
 def cohort_from(data: object, plan: Plan, notes: list[str], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
     """Of a file, only the question's columns are read unless it is wanted `whole`."""
-    frame = frame_from(data, plan.data, plan.question.columns, plan.question.coded, whole)
-    return frame, read_cohort(frame, plan.question, notes)
+    question = plan.question
+    frame = _frame(data, plan.data, Request(question.columns, question.coded, whole, True, question.sheet))
+    return frame, read_cohort(frame, question, notes)
 
 
 def frame_from(
-    data: object, path: Path | None, wanted: list[str], coded: list[str], whole: bool = False
+    data: object, path: Path | None, wanted: list[str], coded: list[str], sheet: str | None = None
 ) -> pd.DataFrame:
-    frame = data if path is None else read_delimited(path, wanted, coded, whole)
+    """Some of the wanted columns may be absent."""
+    return _frame(data, path, Request(wanted, coded, sheet=sheet))
+
+
+def _frame(data: object, path: Path | None, request: Request) -> pd.DataFrame:
+    frame = as_pandas(data, request) if path is None else read_frame(path, request)
     if not isinstance(frame, pd.DataFrame):
         raise DataError(
             f"There are no data in a {type(frame).__name__}.\n"
-            'Give a pandas DataFrame or a path; in a plan, put data = "cohort.csv" at the top.'
+            'Give a pandas or polars DataFrame, or a path; in a plan, put data = "cohort.csv" at the top.'
         )
     return frame

@@ -11,6 +11,7 @@ from paribus.core.errors import DataError, PlanError
 from paribus.core.records import Measure
 from paribus.data.column import locate
 from paribus.data.endings import read_endings
+from paribus.data.polars_frames import as_pandas
 from paribus.data.series import read_column
 from paribus.spec.checked import refuse_unknown_choice
 from paribus.spec.time_to_event import TimeToEvent
@@ -42,6 +43,7 @@ def pseudo_observations(
         weights: Sampling weights, all above 0.
     """
     refuse_unknown_choice("measure", measure, ("risk", "rmst", "time_lost"))
+    time, event, weights = map(as_pandas, (time, event, weights))
     name = (
         str(event.name)
         if isinstance(event, pd.Series | pd.Index) and event.name not in (None, "time", "weights")

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.api.inputs import frame_from, plan_from
+from paribus.api.inputs import Data, frame_from, plan_from
 from paribus.api.study import Study
 from paribus.core.errors import DataError, PlanError
 from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
+from paribus.data.polars_frames import as_pandas
 from paribus.estimation.findings import expand
 from paribus.generators.source import columns_to_read, read_source
 from paribus.report.progress import reporting
@@ -34,7 +35,7 @@ Candidates = Analysis | OwnEstimator | Mapping[str, Analysis | OwnEstimator]
 
 
 def simulate(
-    data: pd.DataFrame | str | Path | Plan | OwnGenerator,
+    data: "Data | Plan | OwnGenerator",
     question: Question | Plan | None = None,
     analyses: Candidates | None = None,
     plasmode: Plasmode | None = None,
@@ -142,7 +143,8 @@ def _for_plasmode(
     named = None if analyses is None else _named(analyses)
     stand_ins = None if named is None else dict.fromkeys(named, Analysis())
     plan, notes = plan_from(data, question, stand_ins, seed), list[str]()
-    frame = frame_from(data, plan.data, columns_to_read(plan.question, simulation), plan.question.coded)
+    wanted = columns_to_read(plan.question, simulation)
+    frame = frame_from(data, plan.data, wanted, plan.question.coded, plan.question.sheet)
     path = simulation.outcome_data
     outside = None if path is None else frame_from(None, path, plan.question.columns, plan.question.coded)
     source = read_source(frame, plan.question, simulation, outside, notes)
@@ -181,6 +183,7 @@ def performance(table: pd.DataFrame, truth: float | None = None, level: float = 
         level: That of the normal intervals of rows that have no limits of their own.
     """
     Analysis(level=level)
+    table = as_pandas(table)
     if (
         not isinstance(table, pd.DataFrame)
         or table.empty

@@ -5,12 +5,18 @@ from pathlib import Path
 import charset_normalizer
 
 from paribus.core.errors import ParibusError
+from paribus.core.limits import MOST_BYTES
 from paribus.core.wording import printable
 
 
 def read_text(path: Path, refusal: type[ParibusError]) -> str:
     name = printable(str(path))
     try:
+        if (size := path.stat().st_size) > MOST_BYTES:
+            raise refusal(
+                f"{name} is too large: it has {size:,} bytes, and the limit is {MOST_BYTES:,}.\n"
+                "Keep only the rows and columns that the question needs."
+            )
         content = path.read_bytes()
     except (OSError, ValueError) as error:
         raise refusal(f"{name} cannot be read: {getattr(error, 'strerror', error)}.\nCheck the path.") from None

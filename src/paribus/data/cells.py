@@ -1,12 +1,12 @@
 """A file's columns of text as numbers, under the decimal mark that the file uses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Bools, Floats
+from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import quote
 from paribus.data.numbers import Texts, are_gaps, is_number, mostly_numbers, parse
@@ -17,45 +17,51 @@ _ANY_MARK = ""
 @dataclass(frozen=True)
 class Cells:
     name: str
-    texts: Texts
-    present: Bools  # Cells that are not gaps.
-    numeric: Bools  # Cells to read as numbers. The others, such as "UNK", stay text.
-    readings: dict[str, Floats]  # The numeric cells under each decimal mark that fits them all.
+    code: Ints  # Each row's place among the texts.
+    texts: Texts  # The distinct ones, in order of appearance.
+    present: Bools  # Texts that are not gaps.
+    numeric: Bools  # Texts to read as numbers. The others, such as "UNK", stay text.
+    readings: dict[str, Floats]  # The numeric texts under each decimal mark that fits them all.
 
     @classmethod
-    def of(cls, name: str, texts: Texts) -> "Cells":
+    def of(cls, name: str, cells: Sequence[str] | Sequence[bytes]) -> "Cells":
+        code, distinct = pd.factorize(np.array(cells, object))
+        stripped = [(cell.decode() if isinstance(cell, bytes) else cell).strip() for cell in distinct]
+        texts = np.array(stripped, np.dtypes.StringDType())
         present = numeric = ~are_gaps(texts)
         if not (readings := _readings(texts[present])):
-            code, distinct = pd.factorize(texts[present].astype(object))
-            numbers = np.array([is_number(text) for text in distinct])
-            if mostly_numbers(numbers, np.bincount(code)):
-                numeric = present.copy()
-                numeric[present] = numbers[code]
-                readings = _readings(texts[numeric])
-        return cls(name, texts, present, numeric, readings)
+            numbers = np.array([is_number(text) for text in stripped])
+            if mostly_numbers(numbers[present], np.bincount(code)[present]):
+                numeric, readings = numbers, _readings(texts[numbers])
+        return cls(name, code, texts, present, numeric, readings)
 
-    def values(self, marks: set[str], separator: str, lines: list[int], codes: bool) -> Floats | Texts:
-        """With `codes`, the column stays text if numbers would merge some, as they would 250.1 and 250.10."""
-        numbers = self._settled(marks, separator, lines) if self.readings else None
-        if numbers is not None and codes and len(set(numbers.tolist())) < len(set(self.texts[self.numeric].tolist())):
-            numbers = None
-        if _ANY_MARK in self.readings and _has_leading_zero(self.texts[self.numeric]):  # As a postcode has.
-            numbers = None
-        all_numbers = numbers is not None and self.numeric is self.present
-        column = np.full(len(self.texts), np.nan if all_numbers else None)
-        if not all_numbers:
+    def as_written(self) -> Texts:
+        return np.where(self.present, self.texts.astype(object), np.array(None))[self.code]
+
+    def values(self, marks: set[str], usual: str | None, lines: pd.Index, codes: bool) -> Floats | Texts:
+        """`marks` are the decimal marks seen in the file, and `usual` is the one that goes with its separator.
+
+        With `codes`, the column stays text if numbers would merge some, as they would 250.1 and 250.10.
+        """
+        if not self.readings:
+            return self.as_written()
+        numbers, written = self._settled(marks, usual, lines), self.texts[self.numeric]
+        if codes and len(set(numbers.tolist())) < len(set(written.tolist())):
+            return self.as_written()
+        if _ANY_MARK in self.readings and _has_leading_zero(written):  # As a postcode has.
+            return self.as_written()
+        column = np.full(len(self.texts), np.nan if self.numeric is self.present else None)
+        if self.numeric is not self.present:
             column[self.present] = self.texts[self.present]
-        if numbers is not None:
-            column[self.numeric] = numbers
-        return column
+        column[self.numeric] = numbers
+        return column[self.code]
 
-    def _settled(self, marks: set[str], separator: str, lines: list[int]) -> Floats:
+    def _settled(self, marks: set[str], usual: str | None, lines: pd.Index) -> Floats:
         if len(self.readings) == 1:
             return next(iter(self.readings.values()))
         marked = self.readings["."] != self.readings[","]
         first = np.flatnonzero(self.numeric)[np.argmax(marked)]
         mark, other = ".," if "." in self.texts[first] else ",."
-        usual = {",": ".", ";": ","}.get(separator)  # The decimal mark that goes with the separator.
         # Decimals are written to a fixed length or without final zeros, so "642" beside "4.510" means thousands.
         like_thousands = not marked.all() and np.strings.endswith(self.texts[self.numeric][marked], "0").any()
         # Another column is not enough to multiply by 1,000: its "1,2" may be a list of answers.
@@ -63,10 +69,11 @@ class Cells:
             return self.readings[other]
         if marks == {mark} or (mark == "." and not like_thousands and (usual == "." or not (usual or marks))):
             return self.readings[mark]
+        advice = "Save the file without thousands separators, with commas between values and decimal points."
         raise DataError(
-            f"Column {quote(self.name)} has {quote(self.texts[first])} on line {lines[first]:,}, and whether that "
-            "mark is a decimal mark or separates thousands cannot be told.\n"
-            "Save the file without thousands separators, with commas between values and decimal points."
+            f"Column {quote(self.name)} has {quote(self.texts[first])} on {lines.name} "
+            f"{lines[int(np.argmax(self.code == first))]:,}, and whether that mark is a decimal mark or separates "
+            f"thousands cannot be told.\n{advice if lines.name == 'line' else 'Store it as a number, not as text.'}"
         )
 
 

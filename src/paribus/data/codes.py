@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Floats
-from paribus.core.errors import PlanError
+from paribus.core.arrays import Floats, Ints
+from paribus.core.errors import DataError, PlanError
 from paribus.core.wording import counted, listing, quote
 from paribus.data.column import Column
+from paribus.data.labels import Label
 from paribus.data.names import folded
 from paribus.data.numbers import as_number, as_text
 
@@ -18,13 +19,26 @@ _CUSTOMARY = re.compile(r"-[1-9]|[789]|-?(9+[6-9]|8{2,}|7{2,})(\.9+)?")
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]+([,; ]+-?[\d.]+)+")
 
 
+def distinct_values(series: "pd.Series[Any]", name: str) -> tuple[Ints, list[Any]]:
+    """Each row's place among them is -1 at a gap."""
+    try:
+        place, distinct = pd.factorize(series)
+    except TypeError:
+        raise DataError(f"Column {quote(name)} holds lists or the like.\nGive it one value in each row.") from None
+    return place, list(distinct)
+
+
 def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], notes: list[str]) -> "pd.Series[Any]":
     if not codes:
         return series
+    labels: dict[int, Label] = {}
     if series.dtype.kind in "iuf":
         numbers, texts = series.to_numpy(np.float64, na_value=np.nan), np.array("")
+        place = np.arange(len(series))
     else:
-        written = [as_text(value) for value in series]
+        place, distinct = distinct_values(series, name)
+        labels = {at: value for at, value in enumerate(distinct) if isinstance(value, Label)}
+        written = [*map(as_text, distinct), "nan"]  # A gap's place is -1.
         numbers, texts = np.array([as_number(text) for text in written], float), np.array(list(map(folded, written)))
     gaps, found = np.zeros(len(series), bool), []
     for code in map(as_text, codes):
@@ -37,8 +51,17 @@ def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], 
         # Single precision, which Stata uses, holds 999.9 only roughly.
         rough = 0 if number is None or number.is_integer() else 1e-7
         matches = texts == folded(code) if number is None else np.isclose(numbers, number, rtol=rough, atol=0)
-        gaps |= matches
-        found.append(f"{quote(code)} ({counted(int(np.sum(matches)), 'row')})")
+        answering = [at for at, label in labels.items() if label.answers_to(code)]
+        if labels:
+            matches[answering] = True
+            if number is not None and matches.sum() > 1:
+                raise PlanError(
+                    f"missing_codes has {quote(code)} for {quote(name)}, which is the code of one level and the label "
+                    f"of another.\nWrite the label in full, such as {quote(labels[answering[0]])}."
+                )
+        rows = np.broadcast_to(matches, numbers.shape)[place]
+        gaps |= rows
+        found.append(f"{quote(code)} ({counted(int(np.sum(rows)), 'row')})")
     notes.append(f"In {quote(name)}, read as gaps: {listing(found)}.")
     return series.mask(gaps)
 
@@ -47,10 +70,14 @@ def as_code(value: float) -> str:
     return f"{round(value, 3):.15g}"
 
 
+def is_customary(value: float) -> bool:
+    return bool(_CUSTOMARY.fullmatch(as_code(value)))
+
+
 def likely_codes(values: Floats) -> list[float]:
     """Customary codes that lie well outside the other values, which are distinct and sorted."""
     ends = {*values[:3].tolist(), *values[-3:].tolist()}
-    suspects = [value for value in ends if _CUSTOMARY.fullmatch(as_code(value))]
+    suspects = [value for value in ends if is_customary(value)]
     if not suspects or len(others := np.setdiff1d(values, suspects)) < 2:
         return []
     low, high = others[0], others[-1]
@@ -60,7 +87,7 @@ def likely_codes(values: Floats) -> list[float]:
 
 def suspected_codes(column: Column) -> list[str]:
     levels, _ = column.counts
-    if column.labels is not None or not (codes := likely_codes(levels)):
+    if column.labels is not None or (column.value_labels and column.categorical) or not (codes := likely_codes(levels)):
         return []
     name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
     return [

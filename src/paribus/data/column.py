@@ -1,15 +1,21 @@
 """One column of the user's table as an array of numbers."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
 
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.wording import counted, listing, quote
+from paribus.data.labels import Label
 from paribus.data.names import folded
 from paribus.data.numbers import TRUTHS, as_number, as_text
+
+# "labels" may mix numbers and text, as a treatment's do. "codes" may too, and are categories taken as written.
+Holds = Literal["measurements", "anything", "labels", "codes"]
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Column:
     labels: tuple[str, ...] | None = None
     categorical: bool = False
     order: tuple[float, ...] = ()  # Its values from lowest to highest, if they are ordered categories.
+    value_labels: Mapping[float, Label] = field(default_factory=dict)  # By value, for those that have one.
 
     @cached_property
     def gaps(self) -> Bools:
@@ -33,7 +40,7 @@ class Column:
     def take(self, rows: Ints | Bools) -> "Column":
         if rows.dtype == bool and rows.all():
             return self
-        return Column(self.name, self.values[rows], self.labels, self.categorical, self.order)
+        return Column(self.name, self.values[rows], self.labels, self.categorical, self.order, self.value_labels)
 
     def has_at_most(self, levels: int) -> bool:
         """The first rows mostly show that there are more, which spares a sort of all."""
@@ -61,6 +68,8 @@ class Column:
         return (self.values > levels[0]).astype(np.int64) if len(levels) == 2 else np.searchsorted(levels, self.values)
 
     def label(self, value: float) -> str:
+        if value in self.value_labels:
+            return str(self.value_labels[value])
         return f"{value:.15g}" if self.labels is None else self.labels[int(value)]
 
     def describe_levels(self) -> str:
@@ -70,6 +79,22 @@ class Column:
     def value_of(self, level: object) -> float | None:
         """The value that a level stands for, as a user may write it."""
         text = as_text(level)
+        if not self.value_labels:
+            return self._value_without_labels(text)
+        truth = TRUTHS.get(text.lower())
+        found = {
+            value
+            for value, label in self.value_labels.items()
+            if label.answers_to(text) or (truth is not None and truth == TRUTHS.get(label.wording))
+        }
+        own = self._value_without_labels(text)
+        if not found:
+            return own if truth is None or set(self.counts[0].tolist()) <= {0, 1} else None
+        if truth is None and own is not None and own in self.counts[0]:
+            found.add(own)
+        return found.pop() if len(found) == 1 else None  # One level's label may be another's code.
+
+    def _value_without_labels(self, text: str) -> float | None:
         if self.labels is not None and self.categorical:
             alike = [label for label in self.labels if folded(label) == folded(text)]
             found = text if text in self.labels else alike[0] if len(alike) == 1 else None
@@ -78,4 +103,6 @@ class Column:
 
 
 def locate(index: pd.Index, row: int) -> str:
-    return f"row {row + 1} ({'line' if index.name == 'line' else 'index'} {quote(index[row])[1:-1]})"
+    if index.name == "row":
+        return f"row {quote(index[row])[1:-1]}"
+    return f"row {row + 1} ({index.name if index.name in ('line', 'sheet row') else 'index'} {quote(index[row])[1:-1]})"

@@ -109,6 +109,18 @@ class _Dates:
         if series.dtype.kind != "M":
             self.code, texts = pd.factorize(series.map(as_text, na_action="ignore"))
             self.written = [None if text in (*GAPS, "NaT") else _read(text.lower()) for text in texts]
+            self._refuse_half_converted()
+
+    def _refuse_half_converted(self) -> None:
+        """A spreadsheet that expects the other order swaps day and month where it can, and leaves the rest as text."""
+        typed = [place for place, one in enumerate(self.written) if one and one.days and one.style.startswith("nn")]
+        dates = [value for value in self.series.dropna() if isinstance(value, datetime.date)] if typed else []
+        if dates and all(date.day <= 12 for date in dates):
+            self.refuse(
+                typed[0],
+                "which is text, beside stored dates whose day and month may have been swapped",
+                "Import the dates again in their own order of day and month, or write all as 2010-03-25.",
+            )
 
     def days(self, orders: dict[str, str]) -> Floats:
         if self.series.dtype.kind == "M":

@@ -14,6 +14,7 @@ from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import likely_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
 from paribus.data.dates import refuse_far_from_the_rest, time_between
+from paribus.data.labelled import labels_reverse_codes
 from paribus.data.numbers import GAPS, as_number, as_text
 from paribus.data.roles import named_level
 from paribus.data.series import read_column
@@ -154,6 +155,10 @@ def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tupl
 
 def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: str) -> tuple[list[float], list[float]]:
     cause = [named_level(column, "cause", level) for level in outcome.cause or ()]
+    if column.value_labels and outcome.censored not in (None, (0,)):  # A mistyped label would name a competing event.
+        for level in outcome.censored or ():
+            if column.value_of(level) is None:
+                named_level(column, "censored", level)
     censored = [value for level in outcome.censored or () if (value := column.value_of(level)) is not None]
     if outcome.censored and not np.isin(levels, censored).any() and len(levels) > 1:
         # Data need not have any censoring, but a wrong level would turn it all into a competing event.
@@ -167,7 +172,7 @@ def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: s
         return cause, censored
     reversed_name = _MEANS_NO_EVENT.search(column.name.lower())
     usual = set(levels.tolist()) <= {0, 1} and set(cause) <= {1} and set(censored) <= {0} and outcome.censored != ()
-    if usual and not column.is_text and not reversed_name:
+    if usual and not column.is_text and not reversed_name and not labels_reverse_codes(column):
         return [1], [0]
     why = "Its name suggests that 1 may mean no event" if reversed_name else "Which one is the event cannot be told"
     raise DataError(

@@ -25,9 +25,14 @@ def recoded(cohort: Cohort) -> Question:
         confounders=question.confounders,
         auxiliary=question.auxiliary,
         categorical=[column.name for column in columns if column.categorical],
-        ordered={column.name: list(map(column.label, column.order)) for column in columns if column.order},
+        ordered={column.name: _order(column) for column in columns if column.order},
         weights=question.weights,
     )
+
+
+def _order(column: Column) -> list[Any]:
+    """The table holds codes, and not their value labels."""
+    return [*map(column.label, column.order)] if column.is_text else [*column.order]
 
 
 def as_frame(cohort: Cohort) -> pd.DataFrame:

@@ -12,11 +12,12 @@ from paribus.core.limits import MOST_LEVELS
 from paribus.core.wording import counted, quote
 from paribus.data.codes import suspected_codes
 from paribus.data.cohort import Cohort
-from paribus.data.column import Column, locate
+from paribus.data.column import Column, Holds, locate
 from paribus.data.endings import read_endings
 from paribus.data.names import place_of
+from paribus.data.request import refuse_too_large
 from paribus.data.roles import read_arms, read_outcome, with_order
-from paribus.data.series import Holds, read_column
+from paribus.data.series import read_column
 from paribus.spec.question import Question
 
 _FEW_CLUSTERS = 10
@@ -27,6 +28,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     headers = [str(header) for header in frame.columns]
     places = {name: place_of(name, headers) for name in question.columns}
     _refuse_two_names_for_one_column(places)
+    refuse_too_large("The table", len(frame), len(headers), len(places))
     if frame.empty:
         raise DataError("The data have no rows.\nGive a table with a row for each person.")
 

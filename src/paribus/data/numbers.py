@@ -13,8 +13,12 @@ Texts = NDArray[Any]
 
 GAPS = ("", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
 
+# What the cells of a sheet that show no sure value are read as, in the manner of Excel's own errors.
+MERGED, UNCALCULATED = "#MERGED!", "#UNCALCULATED!"
+
 TRUTHS = {"no": 0, "yes": 1, "n": 0, "y": 1, "false": 0, "true": 1}
 
+_SHEET_ERROR = re.compile(r"#[A-ZÄÖÜ¡¿/_0]{3,}[!?]|#{4,}|#GETTING_DATA")
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _MINUS = "\u2212"
 
@@ -32,6 +36,10 @@ def is_number(text: str, marks: str = ".,") -> bool:
     return any(_NUMBER[mark].fullmatch(text) for mark in marks)
 
 
+def is_sheet_error(text: str) -> bool:
+    return bool(_SHEET_ERROR.fullmatch(text))
+
+
 def as_text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
@@ -44,6 +52,12 @@ def as_number(text: str) -> float | None:
     if "," not in text and is_number(text, "."):
         return float(re.sub(_GROUPING, "", text.replace(_MINUS, "-")))
     return np.inf if text.lower().lstrip("+-") in ("inf", "infinity") else None
+
+
+def as_typed(values: NDArray[np.float32]) -> Floats:
+    """Single-precision numbers as the decimals they stand for, so that a time of 0.3 is within a horizon of 0.3."""
+    distinct, place = np.unique(values, return_inverse=True)
+    return np.where(distinct == np.trunc(distinct), distinct, distinct.astype(str).astype(np.float64))[place]
 
 
 def mostly_numbers(numeric: Bools, rows: Ints) -> bool:

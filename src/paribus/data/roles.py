@@ -12,6 +12,7 @@ from paribus.core.errors import DataError
 from paribus.core.wording import counted, quote
 from paribus.data.codes import as_code, likely_codes
 from paribus.data.column import Column
+from paribus.data.labelled import affirmative
 from paribus.spec.question import Question
 
 
@@ -20,10 +21,6 @@ class Arms:
     treated: Floats  # 1, 0, or NaN at a gap.
     elsewhere: Bools  # Rows of a third level.
     labels: tuple[str, str]  # Control, then treated.
-
-
-def _is_zero_one(column: Column, levels: Floats) -> bool:
-    return not column.is_text and set(levels.tolist()) == {0, 1}
 
 
 def named_level(column: Column, key: str, level: object) -> float:
@@ -38,7 +35,7 @@ def named_level(column: Column, key: str, level: object) -> float:
 
 def _how_to_name(column: Column, key: str, value: float) -> str:
     label = column.label(value)
-    written = label if column.labels is None else quote(label)
+    written = label if column.labels is None and value not in column.value_labels else quote(label)
     flag = written.strip('"') if label.isalnum() else written
     return f"Add {key} = {written} (or whichever it is) to [question], or pass --{key.replace('_', '-')} {flag}."
 
@@ -54,12 +51,8 @@ def read_arms(column: Column, question: Question) -> Arms:
         raise DataError(
             f"{found}\nName the two to compare with treated and control; rows of the others are then left out."
         )
-    if treated is None and control is None:
-        if not _is_zero_one(column, levels):
-            raise DataError(
-                f"{found} Which one is treated cannot be told.\n{_how_to_name(column, 'treated', levels[1])}"
-            )
-        treated = 1
+    if treated is None and control is None and (treated := affirmative(column)) is None:
+        raise DataError(f"{found} Which one is treated cannot be told.\n{_how_to_name(column, 'treated', levels[1])}")
     if treated == control:
         raise DataError(f"treated and control are both {quote(question.treated)}.\nName two different levels.")
     treated = levels[levels != control][0] if treated is None else treated
@@ -82,11 +75,8 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
             "Check the column and any filter."
         )
     if len(levels) == 2:
-        if question.event_level is not None:
-            event = named_level(column, "event_level", question.event_level)
-        elif _is_zero_one(column, levels):
-            event = 1
-        else:
+        named = question.event_level
+        if (event := affirmative(column) if named is None else named_level(column, "event_level", named)) is None:
             raise DataError(
                 f"Outcome {name} has two levels, {column.describe_levels()}, and which one is the event cannot "
                 f"be told.\n{_how_to_name(column, 'event_level', levels[0])}"

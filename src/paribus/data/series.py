@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal, NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -11,14 +11,27 @@ import pandas as pd
 from paribus.core.arrays import Bools, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import listing, quote
-from paribus.data.codes import without_codes
-from paribus.data.column import Column, locate
-from paribus.data.numbers import GAPS, TRUTHS, as_number, as_text, is_number, mostly_numbers
+from paribus.data.codes import distinct_values, without_codes
+from paribus.data.column import Column, Holds, locate
+from paribus.data.labelled import codes_of, labelled_column
+from paribus.data.labels import Label
+from paribus.data.numbers import (
+    GAPS,
+    MERGED,
+    TRUTHS,
+    UNCALCULATED,
+    as_number,
+    as_text,
+    is_number,
+    is_sheet_error,
+    mostly_numbers,
+)
 from paribus.data.spellings import group_spellings
 
-# "labels" may mix numbers and text, as a treatment's do. "codes" may too, and are categories taken as written.
-Holds = Literal["measurements", "anything", "labels", "codes"]
-
+_MENDS = {
+    MERGED: "Unmerge the cells, and give each row its own value.",
+    UNCALCULATED: "It is a formula that was never worked out. Open the workbook in Excel and save it again.",
+}
 _DATE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}.*|\d{1,2}[A-Za-z]{3}\d{4}")
 _WITH_UNIT = re.compile(r"[$€£]?\s*-?[\d.,]*\d\s*([^\d\s-].*)?")
 _MOST_DOSES = 10  # Up to this many numbers with a unit, such as "10 mg", make sense as categories.
@@ -30,7 +43,7 @@ def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequen
     if series.dtype.kind in "mMc":
         raise DataError(f"Column {quote(name)} holds {series.dtype} values.\nTurn them into numbers, such as days.")
     series = without_codes(series, name, codes, notes)
-    if series.dtype.kind in "iuf":
+    if series.dtype.kind in "iuf" or pd.api.types.infer_dtype(series) == "floating":  # Its texts may have been codes.
         column = Column(name, series.to_numpy(np.float64, na_value=np.nan, copy=True), None, holds == "codes")
     else:
         column = _from_text(series, name, holds, notes)
@@ -45,11 +58,17 @@ def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequen
 
 
 def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[str]) -> Column:
-    try:
-        row_code, distinct = pd.factorize(series)
-    except TypeError:
-        raise DataError(f"Column {quote(name)} holds lists or the like.\nGive it one value in each row.") from None
+    row_code, distinct = distinct_values(series, name)
+    if (codes := codes_of(distinct)) is not None:
+        return labelled_column(name, distinct, codes, row_code, holds, notes)
     texts = [as_text(value) for value in distinct]
+    for place, text in enumerate(texts):
+        if is_sheet_error(text):
+            raise DataError(
+                f"Column {quote(name)} has the spreadsheet error {quote(text)} in "
+                f"{locate(series.index, int(np.argmax(row_code == place)))}.\n"
+                + _MENDS.get(text, "Correct it, or name it in missing_codes if it stands for a gap.")
+            )
     rows_with = Counter[str]()
     for text, rows in zip(texts, np.bincount(row_code[row_code >= 0]).tolist(), strict=True):
         rows_with[text] += rows
@@ -59,7 +78,9 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[st
     def column(value_of: dict[str, Any], labels: tuple[str, ...] | None, categorical: bool) -> Column:
         # A gap's code is -1, which picks the NaN at the end.
         values = np.array([*(value_of.get(text, np.nan) for text in texts), np.nan], np.float64)
-        return Column(name, values[row_code], labels, categorical)
+        of_texts = (value for value in distinct if isinstance(value, Label) and isinstance(value.code, str))
+        value_labels = {value_of[label]: label for label in of_texts if label in value_of}
+        return Column(name, values[row_code], labels, categorical, value_labels=value_labels)
 
     truths = {text: TRUTHS.get(text.lower(), number) for text, number in numbers.items()}
     if set(truths.values()) <= {0, 1} and None in numbers.values():
@@ -77,6 +98,10 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[st
         notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
     places = {text: place for place, spellings in enumerate(levels) for text in spellings}
     return column(places, tuple(spellings[0] for spellings in levels), True)
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(_DATE.fullmatch(text))
 
 
 def _refuse_damaged_numbers(
@@ -99,7 +124,7 @@ def _refuse_damaged_numbers(
             refuse(others, "holds numbers, but has", "Correct it, or name it in missing_codes if it stands for a gap.")
         commas = np.array(["," in text for text in texts])
         refuse(commas, "holds numbers written with commas, such as", "Write them all with a decimal point alone.")
-    if all(_DATE.fullmatch(text) for text in words):
+    if all(map(looks_like_date, words)):
         refuse(present, "holds dates, such as", "Turn them into numbers, such as years or days.")
     if len(words) > _MOST_DOSES and all(_WITH_UNIT.fullmatch(text) for text in words):
         refuse(present, "holds numbers with a unit, such as", "Remove the unit.")

@@ -16,6 +16,7 @@ from paribus.core.wording import printable, quote
 from paribus.data.cohort import Cohort
 from paribus.data.export import as_frame
 from paribus.data.intake import read_cohort
+from paribus.data.polars_frames import as_pandas
 from paribus.estimation.findings import Planner
 from paribus.estimation.nuisance import Fitter
 from paribus.generators.world import World
@@ -57,7 +58,7 @@ class Job:
     def data(self, index: int, framework: str) -> Cohort | pd.DataFrame:
         if isinstance(self.generator, World):
             return self.generator.draw(framework, self.stream_of(index))
-        if not isinstance(frame := self.generator(self.stream_of(index).generator()), pd.DataFrame):
+        if not isinstance(frame := as_pandas(self.generator(self.stream_of(index).generator())), pd.DataFrame):
             raise PlanError(f"The generator returned a {type(frame).__name__}.\nHave it return a pandas DataFrame.")
         return frame
 

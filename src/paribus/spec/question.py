@@ -7,7 +7,7 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from paribus.core.errors import PlanError
-from paribus.core.wording import quote, suggestion
+from paribus.core.wording import listing, quote, suggestion
 from paribus.spec.checked import Checked
 from paribus.spec.time_to_event import TimeToEvent
 from paribus.spec.values import Level, Levels, Names
@@ -38,6 +38,8 @@ class Question(Checked):
     """The column that groups rows which are not independent."""
     missing_codes: Mapping[str, Levels] = {}
     """For each column, the values that stand for a gap."""
+    sheet: str | None = None
+    """The sheet of a workbook that holds the cohort. Required if several have the question's columns."""
 
     @field_validator("outcome", mode="before")
     @classmethod
@@ -68,6 +70,11 @@ class Question(Checked):
 
     @model_validator(mode="after")
     def _each_column_has_one_part(self) -> Self:
+        if blank := [key for key in ("outcome", "treatment") if getattr(self, key) == ""]:
+            raise PlanError(
+                f"{listing(blank)} {'is' if len(blank) == 1 else 'are'} not filled in.\n"
+                f'Put the name of a column between the quotes, as in {blank[0]} = "name".'
+            )
         if self.treatment in self.outcome_columns:
             raise PlanError(f"{quote(self.treatment)} is both the outcome and the treatment.\nName two columns.")
         if self.time_to_event and self.event_level is not None:

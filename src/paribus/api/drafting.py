@@ -1,0 +1,115 @@
+"""A first plan for a data file, for the user to fill in."""
+
+import unicodedata
+from collections import Counter
+from pathlib import Path
+
+from paribus.api.inputs import path_from
+from paribus.core.wording import counted, listing, quote
+from paribus.data.codes import as_code
+from paribus.data.files import read_table
+from paribus.data.request import Request, Table
+from paribus.data.sketch import Sketch, sketch
+
+_WIDEST_NAME = 28  # Comments line up behind names up to this long.
+_UNSAFE = ("Cc", "Cf", "Cs", "Zl", "Zp")  # Characters that could end a line or drive the terminal.
+
+_PLAN = """\
+# A plan for {size}. Save it as plan.toml{folder}, fill in
+# the outcome and the treatment, choose the confounders, and run: paribus estimate plan.toml
+
+data = {data}
+seed = 1
+
+[question]
+{sheet}outcome = ""      # a column; or {{ time = "...", event = "...", horizon = 5 }} for a time to an event
+treatment = ""    # a column
+# treated = ""        # the treated level, unless the levels are 0/1, true/false or yes/no
+# event_level = ""    # likewise, the level of a binary outcome that is the event
+
+# Remove the first # from each column that may affect both treatment and outcome, and was settled before treatment.
+# A level is followed by its number of rows.
+confounders = [
+{columns}
+]
+{hints}
+[analysis.primary]
+estimator = "tmle"\
+"""
+
+
+def draft_plan(path: str | Path, sheet: str | None = None) -> str:
+    """A plan in TOML, with each column's kind, levels and gaps in its comments. It names no person's values.
+
+    Args:
+        path: The data file.
+        sheet: The name of a workbook's sheet. The default is that of the largest table.
+    """
+    path = path_from(path)
+    table = read_table(path, Request(sheet=None if sheet is None else str(sheet)))
+    rows, columns = table.frame.shape
+    sketches = _sketches(table)
+    width = min(_WIDEST_NAME, max((len(_string(name)) for name in sketches), default=0)) + 1
+    lines = [
+        f"    # {_string(name) + ',':<{width}}  # {_escaped(_description(table, name) + found.words)}"
+        for name, found in sketches.items()
+    ]
+    return _PLAN.format(
+        size=f"{counted(rows, 'row')} and {counted(columns, 'column')}",
+        folder="" if path.is_absolute() else " in the current folder",
+        data=_string(path.as_posix()),
+        sheet=_sheet(table, sheet is not None),
+        columns="\n".join(lines),
+        hints=_hints(sketches),
+    )
+
+
+def _sketches(table: Table) -> dict[str, Sketch]:
+    times = Counter(table.frame.columns)
+
+    def of(name: str) -> Sketch:
+        if times[name] > 1:
+            return Sketch(f"the name of {times[name]} columns: rename all but one")
+        if name in table.faults:
+            return Sketch("numbers with a mark that may be a decimal mark or may separate thousands")
+        return sketch(table.frame[name], name)
+
+    return {name: of(name) for name in times}
+
+
+def _description(table: Table, name: str) -> str:
+    return f"{quote(table.descriptions[name])}: " if name in table.descriptions else ""
+
+
+def _sheet(table: Table, named: bool) -> str:
+    if len(table.sheets) < 2:
+        return f"sheet = {_string(table.sheets[0])}\n" if named else ""
+    others = listing(map(_string, table.sheets[1:]))
+    return f"sheet = {_string(table.sheets[0])}    # the largest table; there are others on {others}\n"
+
+
+def _hints(sketches: dict[str, Sketch]) -> str:
+    lines = []
+    if coded := [_string(name) for name, found in sketches.items() if found.may_be_categories]:
+        lines += [
+            "\n# These have few values. Keep the confounders whose numbers name categories and are not amounts.",
+            f"# categorical = [{', '.join(coded)}]",
+        ]
+    if gaps := {name: found.gap_codes for name, found in sketches.items() if found.gap_codes}:
+        lines.append("\n# These values may stand for a gap. Keep those that do, in the columns that the question uses.")
+        for name, codes in gaps.items():
+            written = (_string(code) if isinstance(code, str) else as_code(code) for code in codes)
+            lines.append(f"# missing_codes.{_string(name)} = [{', '.join(written)}]")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _string(text: str) -> str:
+    """As TOML reads it back."""
+    return '"' + _escaped(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def _escaped(text: str) -> str:
+    def spelled(point: int) -> str:
+        return f"\\u{point:04x}" if point <= 0xFFFF else f"\\U{point:08x}"
+
+    return "".join(spelled(ord(one)) if unicodedata.category(one) in _UNSAFE else one for one in text)

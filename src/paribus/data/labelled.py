@@ -1,0 +1,100 @@
+"""A column of number codes with value labels: as categories, or as a measurement with a few remarks."""
+
+import re
+from collections.abc import Sequence
+from numbers import Real
+
+import numpy as np
+
+from paribus.core.arrays import Floats, Ints
+from paribus.core.errors import DataError
+from paribus.core.wording import counted, listing, quote
+from paribus.data.codes import as_code, is_customary, likely_codes
+from paribus.data.column import Column, Holds
+from paribus.data.labels import Label, means_a_gap, name_categories
+from paribus.data.numbers import TRUTHS
+
+_SAYS_NO = re.compile(
+    r"^(no|not|non|never|none|false|without|absent|negative)\b|^non-?\w|^un(treated|exposed|vaccinated)"
+    r"|\b(did ?n.?t|did not|controls?|placebo|sham|comparator|(usual|standard)( of)? care|alive|living|survivor"
+    r"|survived|censored|free)\b"
+)
+_SAYS_YES = re.compile(r"(yes|true|present|positive|treated|treatment|intervention|exposed|case|event|dead|died|death)")
+
+
+def codes_of(distinct: Sequence[object]) -> Floats | None:
+    """None unless some have labels and all are numbers. Tables that were joined may disagree about a code."""
+    labels = [value.code for value in distinct if isinstance(value, Label)]
+    if not labels or len(set(labels)) < len(labels):
+        return None
+    codes = [value.code if isinstance(value, Label) else value for value in distinct]
+    return np.array(codes, np.float64) if all(isinstance(code, Real) for code in codes) else None
+
+
+def labelled_column(
+    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, notes: list[str]
+) -> Column:
+    labels = {float(value.code): value for value in distinct if isinstance(value, Label)}
+    levels = np.unique(codes)
+    categories = len(levels) > 2 and name_categories([labels.get(level, level) for level in levels.tolist()])
+    values = np.append(codes, np.nan)[row_code]  # A gap's code is -1.
+    column = Column(name, values, None, categories or holds == "codes", value_labels=labels)
+    if holds == "labels":
+        return column
+    if categories and holds == "measurements":
+        raise DataError(
+            f"Column {quote(name)} has value labels that make it categories: {column.describe_levels()}.\n"
+            "Name any that stand for a gap in missing_codes, or recode it to two levels. To use its codes as "
+            "amounts, save it without the labels."
+        )
+    if column.categorical or len(levels) <= 2:
+        if categories and holds == "anything":
+            notes.append(f"{quote(name)} has value labels, so its {len(levels):,} codes are taken as categories.")
+        if blanks := [quote(label) for label in labels.values() if means_a_gap(label)]:
+            notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
+    elif gaps := labelled_gaps(labels, levels):
+        found = listing(f"{as_code(code)} labelled {quote(labels[code])}" for code in gaps)
+        raise DataError(
+            f"Column {quote(name)} holds amounts, but has {found} in {counted(int(np.isin(values, gaps).sum()), 'row')}"
+            f".\nIf that stands for a gap, add missing_codes = {{ {quote(name)} = [{', '.join(map(as_code, gaps))}] }}"
+            ". If it is a real amount, save it without that label."
+        )
+    else:
+        found = listing((f"{as_code(code)} is {quote(label)}" for code, label in sorted(labels.items())), most=4)
+        otherwise = " If it holds categories, list it under categorical." * (holds == "anything")
+        notes.append(f"{quote(name)} is taken as a number, in which {found}.{otherwise}")
+    return column
+
+
+def labelled_gaps(labels: dict[float, Label], levels: Floats) -> list[float]:
+    """The labelled values of a measurement that are no amounts, by their label or, in any language, by their code."""
+    apart = likely_codes(levels)
+    negative = [code for code in labels if code < 0]
+    only_labelled_are_negative = len(negative) == np.sum(levels < 0)
+
+    def is_gap(code: float, label: Label) -> bool:
+        if means_a_gap(label):
+            return True
+        if re.search(rf"(?<![\d.]){re.escape(as_code(code))}(?!\d)", label.wording) and code not in apart:
+            return False  # As "99 or older" is not.
+        return code in apart or (is_customary(code) and abs(code) > 9) or (code < 0 and only_labelled_are_negative)
+
+    return sorted(code for code, label in labels.items() if is_gap(code, label))
+
+
+def affirmative(column: Column) -> float | None:
+    """Of two levels, the one that is 1, true or yes; None if there is none, or if codes and labels disagree."""
+    levels = column.counts[0].tolist()
+    if column.is_text:
+        return None
+    if set(levels) == {0, 1}:
+        return None if labels_reverse_codes(column) else 1
+    truths = {TRUTHS.get(label.wording): code for code, label in column.value_labels.items() if code in levels}
+    return truths[1] if len(levels) == 2 and set(truths) == {0, 1} else None
+
+
+def labels_reverse_codes(column: Column) -> bool:
+    """Whether the labels suggest that it is 0, and not 1, that marks the treatment or the event."""
+    zero, one = (label.wording if (label := column.value_labels.get(code)) else "" for code in (0.0, 1.0))
+    zero, one = (re.sub(r"^[01]\W+", "", text) for text in (zero, one))  # Stata's numlabel puts the code first.
+    return bool(_SAYS_NO.search(one) or _SAYS_YES.fullmatch(zero) or one in ("n", "0") or zero in ("y", "1"))

@@ -1,0 +1,179 @@
+"""What a workbook's XML says and calamine does not: how far a sheet reaches, what is hidden and what is a formula."""
+
+import posixpath
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
+from xml.parsers import expat
+
+from paribus.core.errors import DataError
+from paribus.core.limits import MOST_BYTES, MOST_SHEET_CELLS
+
+Attributes = dict[str, str]
+
+_DIGITS = "0123456789"
+_TRUE = ("1", "true")
+_MOST_PACKING = 200  # Real sheets unpack to some 10 times their size.
+_SMALL = 50 * 10**6
+_LEAST_BYTES_OF_A_TEXT = len("<si/>")
+_AGGREGATE = re.compile(r"\b(?:SUM|AVERAGE|MEDIAN|COUNT|MIN|MAX|STDEV)[A-Z.]*\(\$?([A-Z]+)\$?(\d+):\$?\1\$?(\d+)")
+
+
+@dataclass
+class Markup:
+    """Rows are numbered from 1, as on the screen, and columns from 0."""
+
+    hidden: set[int] = field(default_factory=set)
+    merged: list[tuple[int, int, int, int]] = field(default_factory=list)  # Top, left, bottom and right.
+    formulas: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # Their rows, by column.
+    totals: set[int] = field(default_factory=set)  # Rows with a formula that sums up its own column.
+
+
+class Package:
+    """A workbook's parts, which are refused if they would unpack to too much."""
+
+    def __init__(self, archive: zipfile.ZipFile, name: str) -> None:
+        self._archive, self._name = archive, name
+        self._parts = {part.filename.replace("\\", "/").lower(): part for part in archive.infolist()}
+        size, packed = (
+            sum(getattr(part, key) for part in archive.infolist()) for key in ("file_size", "compress_size")
+        )
+        if size > (limit := min(MOST_BYTES, max(_SMALL, _MOST_PACKING * packed))):
+            raise DataError(
+                f"{name} is too large: it unpacks to {size:,} bytes, and the limit for its size is {limit:,}.\n"
+                "Save the sheet as CSV."
+            )
+        if archive.testzip() is not None:  # Among other things, a part is not of the size that it declares.
+            raise zipfile.BadZipFile("a part of it is damaged")
+        book = self._linked("")["officeDocument"]
+        links, elements = self._linked(book), self._elements(book)
+        self._sheets = {
+            keys["name"]: links[next(value for key, value in keys.items() if key.endswith(":id"))]
+            for tag, keys in elements
+            if tag == "sheet"
+        }
+        # Programs that write formulas and cannot work them out ask for this.
+        self.awaits_calculation = any(keys.get("fullCalcOnLoad") in _TRUE for _, keys in elements)
+        if (texts := links.get("sharedStrings")) in self._parts:
+            self._refuse_false_count(self._parts[texts])
+
+    def _refuse_false_count(self, texts: zipfile.ZipInfo) -> None:
+        """calamine sets room aside for as many texts as are declared."""
+        with self._archive.open(texts) as part:
+            declared = re.search(rb"""uniqueCount\s*=\s*["'](\d{1,30})""", part.read(10_000))
+        if declared and int(declared[1]) > max(texts.file_size // _LEAST_BYTES_OF_A_TEXT, 10**6):
+            raise zipfile.BadZipFile("it declares more texts than it holds")
+
+    def _parse(self, part: str, parser: expat.XMLParserType) -> None:
+        with self._archive.open(self._parts[part]) as content:
+            while piece := content.read(1 << 20):
+                parser.Parse(piece)
+        parser.Parse(b"", True)
+
+    def _elements(self, part: str) -> list[tuple[str, Attributes]]:
+        found: list[tuple[str, Attributes]] = []
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = lambda tag, keys: found.append((_local(tag), keys))
+        self._parse(part, parser)
+        return found
+
+    def _linked(self, part: str) -> dict[str, str]:
+        """The parts that this one refers to, both by their id and by their kind."""
+        folder, file = posixpath.split(part)
+        return {
+            key: posixpath.normpath(posixpath.join(folder, keys["Target"])).lstrip("/").lower()
+            for tag, keys in self._elements(posixpath.join(folder, "_rels", f"{file}.rels"))
+            if tag == "Relationship"
+            for key in (keys["Id"], posixpath.basename(keys["Type"]))
+        }
+
+    def markup(self, sheet: str, title: str) -> Markup:
+        """Refuses a sheet whose values lie so far apart that calamine could not hold the cells between them."""
+        parser = expat.ParserCreate()
+        scan = _Scan(parser, title)
+        parser.StartElementHandler = scan.start
+        self._parse(self._sheets[sheet], parser)
+        return scan.markup
+
+
+class _Scan:
+    def __init__(self, parser: expat.XMLParserType, title: str) -> None:
+        self.markup, self._parser, self._title = Markup(), parser, title
+        self._row, self._column, self._cell = 0, -1, Attributes()
+        self._top = self._left = 1 << 62
+        self._bottom = self._right = -1
+        self._handlers: dict[str, Callable[[Attributes], None]] = {
+            "row": self._on_row,
+            "c": self._on_cell,
+            "v": self._on_value,
+            "is": self._on_value,
+            "f": self._on_formula,
+            "mergeCell": self._on_merge,
+        }
+
+    def start(self, tag: str, keys: Attributes) -> None:
+        # Extensions have elements of the same names, such as the xm:f of a validation rule.
+        if (handler := self._handlers.get(_local(tag))) and not tag.startswith(("xm:", "xdr:")):
+            handler(keys)
+
+    def _on_row(self, keys: Attributes) -> None:
+        self._row, self._column = int(keys.get("r", self._row + 1)), -1
+        if keys.get("hidden") in _TRUE:
+            self.markup.hidden.add(self._row)
+
+    def _on_cell(self, keys: Attributes) -> None:
+        self._row, self._column = _position(keys["r"]) if "r" in keys else (self._row, self._column + 1)
+        self._cell = keys
+
+    def _on_value(self, _: Attributes) -> None:
+        row, column = self._row, self._column
+        if self._top <= row <= self._bottom and self._left <= column <= self._right:
+            return
+        self._top, self._bottom = min(self._top, row), max(self._bottom, row)
+        self._left, self._right = min(self._left, column), max(self._right, column)
+        if (cells := (self._bottom - self._top + 1) * (self._right - self._left + 1)) > MOST_SHEET_CELLS:
+            raise DataError(
+                f"{self._title} is too large: as far as row {row:,} its values span {cells:,} cells, and the limit "
+                f"is {MOST_SHEET_CELLS:,}.\nDelete any stray cell far from the table, or save the sheet as CSV."
+            )
+
+    def _on_formula(self, keys: Attributes) -> None:
+        if self._cell.get("t") != "str":  # One whose result is text may rightly be empty.
+            self.markup.formulas[self._column].append(self._row)
+        pieces: list[str] = []
+
+        def end(_: str) -> None:
+            self._parser.CharacterDataHandler = self._parser.EndElementHandler = None
+            if _sums_up("".join(pieces).upper(), self._column):
+                self.markup.totals.add(self._row)
+
+        self._parser.CharacterDataHandler, self._parser.EndElementHandler = pieces.append, end
+
+    def _on_merge(self, keys: Attributes) -> None:
+        first, _, last = keys["ref"].partition(":")
+        self.markup.merged.append((*_position(first), *_position(last or first)))
+
+
+def _sums_up(formula: str, column: int) -> bool:
+    if formula.startswith("SUBTOTAL(") and "[" in formula and "[#THIS ROW]" not in formula:  # A table's total row.
+        return True
+    ranges = _AGGREGATE.findall(re.sub(r"SUBTOTAL\(\d+,", "SUM(", formula))
+    return any(_column_number(letters) == column and first != last for letters, first, last in ranges)
+
+
+def _position(reference: str) -> tuple[int, int]:
+    letters = reference.rstrip(_DIGITS)
+    return int(reference[len(letters) :]), _column_number(letters)
+
+
+@cache
+def _column_number(letters: str) -> int:
+    return sum((ord(letter) - ord("A") + 1) * 26**place for place, letter in enumerate(letters.upper()[::-1])) - 1
+
+
+@cache
+def _local(tag: str) -> str:
+    return tag.rpartition(":")[2]

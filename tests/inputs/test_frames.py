@@ -1,0 +1,123 @@
+"""Parquet files and polars frames, and the limits on every kind of table."""
+
+import datetime
+import decimal
+import struct
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyreadstat
+import pytest
+from cohorts import assert_same, followed, run, simulate
+
+import paribus as pb
+from paribus.core import limits
+
+TABLE = followed(120).round({"y": 2})
+TABLE.loc[[3, 40], "y"] = np.nan
+IDS = [2**60 + row // 2 for row in range(120)]  # As floats, these would merge.
+TYPED = pl.from_pandas(TABLE).with_columns(
+    pl.col("y").cast(pl.String).cast(pl.Decimal(10, 2)),
+    pl.col("a").cast(pl.Boolean),
+    pl.col("site").cast(pl.Categorical),
+    pl.col("age").cast(pl.UInt8),
+    id=pl.Series(IDS),
+    lists=pl.Series([[1, 2]] * 120),
+    entry=datetime.date(2010, 1, 1),
+    exit=pl.lit(datetime.date(2010, 1, 1)) + pl.duration(days=(pl.col("time") * 100).ceil()),
+)
+DATES = {"entry": "entry", "exit": "exit", "event": "status", "horizon": 300}
+
+
+@pytest.fixture(params=["frame", "lazy frame", "parquet"])
+def typed(request, tmp_path):
+    TYPED.write_parquet(tmp_path / "cohort.parquet")
+    return {"frame": TYPED, "lazy frame": TYPED.lazy(), "parquet": tmp_path / "cohort.parquet"}[request.param]
+
+
+def test_typed_columns_give_the_answer_of_the_plain_table(typed):
+    assert_same(run(typed, "gformula", cluster="id"), run(TABLE.assign(id=TABLE.index // 2), "gformula", cluster="id"))
+    days = TABLE.assign(time=np.ceil(TABLE["time"] * 100))
+    in_days = {"time": "time", "event": "status", "horizon": 300}
+    assert_same(run(typed, "unadjusted", outcome=DATES), run(days, "unadjusted", outcome=in_days))
+    with pytest.raises(pb.DataError, match="holds lists"):
+        run(typed, "gformula", confounders=["lists"])
+
+
+def test_simulate_and_impute_take_them_too(typed):
+    models = {"outcome_model": "a + age", "treatment_model": "age"}
+    expected = simulate(TABLE, "gformula", **models).replicates["estimate"]
+    np.testing.assert_allclose(simulate(typed, "gformula", **models).replicates["estimate"], expected)
+    question = pb.Question(outcome="y", treatment="a", confounders=["age"])
+    completed = pb.impute(typed, question, {"datasets": 2}, seed=1, workers=1, progress=False)[0]
+    assert completed["y"].notna().all()
+    assert completed["id"].to_list() == IDS
+
+
+def test_polars_in_the_other_functions():
+    table = {"estimate": [0.1, 0.4, None], "se": [0.2, 0.2, None]}
+    pd.testing.assert_frame_equal(*(pb.performance(kind(table), truth=0.2) for kind in (pl.DataFrame, pd.DataFrame)))
+    assert pb.pseudo_observations(pl.Series([1, 2, 3]), pl.Series([1, 0, 1]), 1).round(9).tolist() == [1, 0, 0]
+    with pytest.raises(pb.DataError, match="1 may mean no event"):
+        pb.pseudo_observations(pl.Series([1, 2, 3]), pl.Series("CNSR", [1, 0, 1]), 1)
+    question, analysis = pb.Question(outcome="y", treatment="a"), pb.Analysis(estimator="unadjusted")
+    study = pb.simulate(lambda _: TYPED, question, analysis, truth=2, replicates=1, workers=1, progress=False)
+    assert not study.performance["failed"].any()
+
+
+def test_parquet_keeps_categories_of_numbers_and_long_identifiers(tmp_path):
+    table = pd.DataFrame({"code": pd.Categorical([1, 5, 2]), "id": pd.array([2**60 + 1, None, 2**60], "Int64")})
+    table.assign(dose=[decimal.Decimal("0.3")] * 3).to_parquet(path := tmp_path / "a.parquet")
+    pd.testing.assert_frame_equal(pb.read(path), table.assign(dose=0.3))
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(pb.DataError, match="cannot be read as Parquet"):
+        pb.read(path)
+
+
+def test_without_pyarrow_polars_works_and_parquet_says_what_to_install(tmp_path):
+    TYPED.write_parquet(path := tmp_path / "cohort.parquet")
+    script = f"""
+import sys; sys.modules["pyarrow"] = None
+import polars, paribus as pb
+question = pb.Question(outcome="y", treatment="a", confounders=["site"])
+print(len(pb.impute(polars.read_parquet({str(path)!r}), question, {{"datasets": 2}}, workers=1)), flush=True)
+pb.read({str(path)!r})
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == "2\n"
+    assert "Run pip install pyarrow" in done.stderr
+
+
+SAVERS = {
+    "csv": lambda path: TABLE.to_csv(path, index=False),
+    "parquet": TABLE.to_parquet,
+    "dta": lambda path: pyreadstat.write_dta(TABLE, path),
+    "sav": lambda path: pyreadstat.write_sav(TABLE, path),
+    "xpt": lambda path: pyreadstat.write_xport(TABLE, path),
+}
+
+
+@pytest.mark.parametrize("ending", SAVERS)
+@pytest.mark.parametrize(("limit", "size"), [("MOST_ROWS", 100), ("MOST_COLUMNS", 7), ("MOST_CELLS", 900)])
+def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, ending, limit, size):
+    SAVERS[ending](path := tmp_path / f"cohort.{ending}")
+    monkeypatch.setattr(limits, limit, size)
+    with pytest.raises(pb.DataError, match=f"too large: .* the limit is {size}"):
+        pb.read(path)
+
+
+def test_sizes_are_refused_from_what_is_declared(tmp_path):
+    pyreadstat.write_sav(TABLE, path := tmp_path / "cohort.sav")
+    content = path.read_bytes()
+    path.write_bytes(content[:80] + struct.pack("<i", 2_000_000_000) + content[84:])  # The header's count of cases.
+    with pytest.raises(pb.DataError, match="2,000,000,000 rows"):
+        pb.read(path)
+    (path := tmp_path / "wide.csv").write_text("a," * 200_000)
+    with pytest.raises(pb.DataError, match="200,001 columns"):
+        pb.read(path)
+    endless = pd.DataFrame(np.broadcast_to(0.0, (20_000_001, 2)), columns=["y", "a"], copy=False)
+    with pytest.raises(pb.DataError, match="20,000,001 rows"):
+        run(endless, "gformula", confounders=[])
