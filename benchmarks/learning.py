@@ -10,7 +10,8 @@ from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.learners.convex import loss
 from paribus.learners.folds import deal
-from paribus.learners.super_learner import Target, super_learner
+from paribus.learners.parts import Target
+from paribus.learners.super_learner import super_learner
 from paribus.spec import support
 
 LEARNERS = tuple(name for name in support.LEARNERS if name != "gam_interaction")  # The ten that R has.

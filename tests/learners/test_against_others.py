@@ -11,6 +11,7 @@ from sklearn.linear_model import lasso_path
 from sklearn.tree import DecisionTreeRegressor
 
 import paribus as pb
+from paribus.core.streams import Stream
 from paribus.learners import lasso, mars, tree
 from paribus.learners.growth import leaves_of
 
@@ -158,7 +159,7 @@ def test_mars_forward_pass_matches_a_search_that_refits_every_candidate():
     features, outcome = draw(False, 1500)  # Every value is frequent enough to be a knot.
     problem, _ = problem_of(features, outcome, weight=uneven(1500))
     totals = problem.training().totals
-    terms, basis = mars.candidates(problem.training())
+    terms, basis = mars.candidates(problem.training(), Stream(1))
     rows, ones = problem.patterns[totals.patterns], np.ones(len(totals.mean))
     columns, parents = [ones], [(ones, None)]
     for _ in range(3):
@@ -179,11 +180,30 @@ def test_mars_forward_pass_matches_a_search_that_refits_every_candidate():
     assert ours == pytest.approx(squared_error(columns, totals.mean, totals.weight))
 
 
+def test_mars_finds_a_rare_outcome_s_hinge_in_a_sample_of_the_rows(monkeypatch):
+    random = np.random.default_rng(0)
+    features = random.uniform(size=(40_000, 3))
+    risk = 0.002 + 0.3 * np.maximum(features[:, 1] - 0.8, 0)
+    outcome = 1.0 * (random.random(len(risk)) < risk)
+    errors = []
+    for rows in (40_000, 4_000):
+        monkeypatch.setattr(mars, "_ROWS_TO_SEARCH", rows)
+        errors.append(np.mean((predictions("mars", features, outcome) - risk) ** 2) / risk.var())
+    assert 0 < abs(errors[1] - errors[0]) < 0.1
+    assert errors[1] < 0.5
+
+
+def test_mars_stops_early_among_many_features_of_noise():
+    random = np.random.default_rng(0)
+    problem, _ = problem_of(random.normal(size=(500, 60)), random.normal(size=500))
+    assert 40 < len(mars.candidates(problem.training(), Stream(1))[0]) < 60
+
+
 def test_mars_backward_pass_matches_one_that_refits_every_subset():
     features, outcome = nhefs("wt82_71")
     problem, _ = problem_of(features, outcome)
     totals = problem.training().totals
-    _, basis = mars.candidates(problem.training())
+    _, basis = mars.candidates(problem.training(), Stream(1))
 
     def error(kept):
         return totals.within + squared_error(list(basis[kept]), totals.mean, totals.weight)

@@ -16,8 +16,9 @@ from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.learners.convex import convex_weights, loss
 from paribus.learners.folds import deal
+from paribus.learners.parts import Target
 from paribus.learners.problem import collapse
-from paribus.learners.super_learner import LEARNERS, Target, super_learner
+from paribus.learners.super_learner import LEARNERS, super_learner
 from paribus.spec import support
 
 

@@ -32,6 +32,8 @@ def order_by(keys: list[NDArray[Any]]) -> Ints:
     rows = len(keys[0])
     order, tied = np.arange(rows), np.ones(max(rows - 1, 0), bool)
     for key in keys:
+        if not tied.any():
+            break
         if _refine(np.ascontiguousarray(key, np.float64), order, tied):
             continue
         ordered = key[order]

@@ -16,7 +16,8 @@ from paribus.estimators.fits import Fit, Regression
 from paribus.estimators.links import LinkedRegression
 from paribus.estimators.sample import Sample
 from paribus.learners.folds import Folds, deal
-from paribus.learners.super_learner import LearnerRecord, Target, super_learner
+from paribus.learners.parts import Target
+from paribus.learners.super_learner import LearnerRecord, super_learner
 from paribus.spec.analysis import Analysis
 
 Value = TypeVar("Value")
@@ -82,6 +83,11 @@ class Fitter:
                 label = f"Learning the {key.replace('_', ' ')}"
                 ensemble = super_learner(model, target, folds, stream, self.workers, held_out=held_out, label=label)
                 fit, learners = Fit(ensemble.predictions), ensemble.learners
+                if target.parts > 1:
+                    notes.append(
+                        f"With so many rows, {key} was learned in {target.parts} random parts of the cohort. They "
+                        "share the ensemble's weights, and the rows of any rare arm or event."
+                    )
                 notes += [
                     f"The learner {record.learner} failed and was left out of {key}: {record.failure}."
                     for record in learners

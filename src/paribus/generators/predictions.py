@@ -16,8 +16,9 @@ from paribus.data.design import learner_features, model_design, term_values
 from paribus.data.formula import parse_formula
 from paribus.estimators.fits import Regression
 from paribus.learners.folds import deal
+from paribus.learners.parts import Target
 from paribus.learners.problem import collapse
-from paribus.learners.super_learner import Target, super_learner
+from paribus.learners.super_learner import super_learner
 from paribus.spec.analysis import Model
 from paribus.spec.plasmode import Coefficients
 

@@ -13,6 +13,8 @@ from paribus.learners.columns import add_moments, combine
 from paribus.learners.newton import inner
 
 _RUN_CHANCE = 0.05  # Friedman's alpha, which sets how far knots keep from each other and from the ends.
+_LEAST_GAIN = 1e-3  # The pass ends when a step explains a smaller share of the variance.
+_FREE_TERMS = 41  # Past this many, a step must also beat the best of as many candidates that are noise.
 _DEPENDENT = 1e-8  # A term is no news when the model leaves less than this share of it.
 
 # For each parent, feature and knot, the running moments of the part of parent * hinge that the model does
@@ -42,8 +44,11 @@ def evaluate(terms: Ints, term: int, heights: Floats, knots: Floats, basis: Floa
 
 
 @kernel
-def forward_pass(grid: Grid, outcome: Floats, weight: Floats, count: Floats, least_gain: float) -> tuple[Ints, Floats]:
-    """Add the best pair of mirrored hinges, alone or times a term of degree 1. Returns the terms and their values."""
+def forward_pass(grid: Grid, outcome: Floats, weight: Floats, count: Floats, squares: float) -> tuple[Ints, Floats]:
+    """Add the best pair of mirrored hinges, alone or times a term of degree 1. Returns the terms and their values.
+
+    `squares` is the outcome's sum of squares about its mean.
+    """
     features, rows = grid.bins.shape
     most = min(max(21, 2 * features + 1), 201)
     terms, parents = np.zeros((most, 4), np.int64), np.zeros(most, np.int64)
@@ -51,11 +56,14 @@ def forward_pass(grid: Grid, outcome: Floats, weight: Floats, count: Floats, lea
     residual, size, parent_count = outcome.copy(), 0, 0
     basis[0].fill(1)
     parent = feature = knot = 0
+    least_gain, evidence = _LEAST_GAIN * squares, count.sum()
     for turn in range(1 + most // 2):
         if turn:
             gain, parent, feature, knot = _best_candidate(moments[:parent_count], grid.starts)
-            if gain <= least_gain:
+            by_chance = 2 * math.log(parent_count * grid.starts[-1]) * squares / evidence
+            if gain <= least_gain or (size >= _FREE_TERMS and gain <= by_chance):
                 break
+            squares -= gain
         first_new, old_parents = size, parent_count
         for direction in range(1 if knot else 0, -2, -2):
             terms[size, PARENT], terms[size, FEATURE] = parents[parent], feature if turn else -1

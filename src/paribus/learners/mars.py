@@ -16,22 +16,38 @@ from paribus.learners.problem import Problem, Totals, Training
 
 _BINS = 256
 _KNOT_COST = 3.0  # In the generalised cross-validation criterion.
-_LEAST_GAIN = 1e-3  # The forward pass ends when a step explains a smaller share of the variance.
+_ROWS_TO_SEARCH = 20_000  # Enough to see the least gain that the forward pass accepts.
 
 
 def mars(training: Training, wanted: Ints, stream: Stream) -> Floats:
     totals, binary, grid = training.totals, training.problem.binary, _grid(training.problem)
-    terms, basis = candidates(training)
+    terms, basis = candidates(training, stream)
     kept = backward_pass(basis, totals)
     coefficients = regress(basis[kept].T, totals.mean, totals.weight, binary, 1e-8)
     return predict(_basis(terms, grid.heights.take(wanted, axis=1), grid.knots)[kept].T, coefficients, binary)
 
 
-def candidates(training: Training) -> tuple[Ints, Floats]:
+def candidates(training: Training, stream: Stream) -> tuple[Ints, Floats]:
     """The terms of the forward pass, and a row of values for each."""
     totals, grid = training.totals, _grid(training.problem)
-    own = Grid(grid.bins.take(totals.patterns, axis=1), grid.heights.take(totals.patterns, axis=1), *grid[2:])
-    return forward_pass(own, totals.mean, totals.weight, totals.count, _LEAST_GAIN * totals.sum_of_squares)
+    searched, times = _sample(totals, stream)
+    patterns, weight, count = totals.patterns[searched], totals.weight[searched] * times, totals.count[searched]
+    own = Grid(grid.bins.take(patterns, axis=1), grid.heights.take(patterns, axis=1), *grid[2:])
+    terms, basis = forward_pass(own, totals.mean[searched], weight, count, totals.sum_of_squares)
+    if len(patterns) < len(totals.patterns):
+        basis = _basis(terms, grid.heights.take(totals.patterns, axis=1), grid.knots)
+    return terms, basis
+
+
+def _sample(totals: Totals, stream: Stream) -> tuple[Ints | slice, Floats | float]:
+    """Patterns to search among, and how many each stands for. Those with a rare outcome are the likeliest."""
+    if len(totals.patterns) <= _ROWS_TO_SEARCH:
+        return slice(None), 1.0
+    unusual = np.abs(totals.mean - totals.average) / np.sqrt(totals.sum_of_squares / totals.total_weight)
+    size = totals.weight * np.maximum(unusual, 1)
+    chance = np.minimum(size * (_ROWS_TO_SEARCH / size.sum()), 1)
+    drawn = np.flatnonzero(stream.generator().random(len(chance)) < chance)
+    return drawn, 1 / chance[drawn]
 
 
 def _grid(problem: Problem) -> Grid:

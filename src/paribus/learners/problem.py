@@ -1,6 +1,7 @@
 """A prediction problem, with identical rows collapsed, and the part of it that one fit may see."""
 
 import math
+import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Bools, Floats, Ints, order_by
 from paribus.core.clusters import design_effect
 from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
@@ -20,16 +21,22 @@ INNER_FOLDS = 10
 
 def collapse(features: Floats) -> tuple[Floats, Ints]:
     """The distinct rows of a matrix, and which of them each row is."""
-    code = np.zeros(len(features), np.int64)
-    codes = 1
-    for column in features.T:
-        values, rank = np.unique(column, return_inverse=True)
-        if codes * len(values) >= 2**62:
-            distinct, code = np.unique(code, return_inverse=True)
-            codes = len(distinct)
-        code, codes = code * len(values) + rank, codes * len(values)
-    _, first, pattern = np.unique(code, return_index=True, return_inverse=True)
-    return np.ascontiguousarray(features[first]), pattern
+    order = order_by(list(features.T)) if features.shape[1] else np.arange(len(features))
+    first, pattern = _runs(np.ascontiguousarray(features), order)
+    return features.take(first, axis=0), pattern
+
+
+@kernel
+def _runs(features: Floats, order: Ints) -> tuple[Ints, Ints]:
+    first, pattern, count = np.empty(len(order), np.int64), np.empty(len(order), np.int64), 0
+    for row in order:
+        same, column = count > 0, 0
+        while same and column < features.shape[1]:
+            same, column = features[row, column] == features[first[count - 1], column], column + 1
+        if not same:
+            first[count], count = row, count + 1
+        pattern[row] = count - 1
+    return first[:count], pattern
 
 
 @dataclass
@@ -71,7 +78,9 @@ class Problem:
     def remember(self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Work that folds or learners have in common is done once."""
         if key not in self._memory:
-            self._memory[key] = compute()
+            with self._memory.setdefault(("lock", key), threading.Lock()):
+                if key not in self._memory:
+                    self._memory[key] = compute()
         value: Value = self._memory[key]
         return value
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import FitError
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
@@ -20,6 +20,7 @@ from paribus.learners.glm import glm, glm_interaction
 from paribus.learners.lasso import lasso
 from paribus.learners.mars import mars
 from paribus.learners.mean import mean
+from paribus.learners.parts import Part, Target, divide
 from paribus.learners.problem import Learner, Problem, Training, collapse
 from paribus.learners.scikit_learn import adapt
 from paribus.learners.tree import pruned_tree, tree
@@ -31,19 +32,6 @@ LEARNERS: dict[str, Learner] = {
 
 _LEAST_PROBABILITY = 1e-6  # Keeps the log loss finite.
 _ROWS_WORTH_THREADS = 500  # With fewer distinct rows the fits are mostly Python, which threads only slow.
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a model is to learn. `features` has a layer for each setting of the treatment, or just one."""
-
-    features: Floats
-    layer: Ints  # The layer that each row was seen in.
-    outcome: Floats
-    known: Bools  # The rows that have an outcome. The others are only predicted.
-    binary: bool
-    weight: Floats
-    cluster: Ints
 
 
 @dataclass(frozen=True)
@@ -74,52 +62,15 @@ def super_learner(
     known, binary = target.known, target.binary
     outcome, weight = target.outcome[known], target.weight[known]
     learners = _resolve(library, binary, weighted=bool(np.ptp(weight) > 0))
-    layers, rows, width = target.features.shape
-    patterns, pattern = collapse(target.features.reshape(layers * rows, width))
-    pattern = pattern.reshape(layers, rows).T
-    seen = (np.flatnonzero(known), target.layer[known])
-    problem = Problem.of(
-        patterns,
-        pattern[seen],
-        outcome,
-        binary=binary,
-        weight=weight,
-        cluster=target.cluster[known],
-        turn=folds.turn[known],
-        folds=folds.count,
-    )
-    if len(patterns) < _ROWS_WORTH_THREADS:
-        workers = Workers(1, workers.track)
-
-    def fit_all(names: list[str], parts: list[int | None]) -> tuple[dict[str, Floats], dict[str, str]]:
-        """Fit each learner without each fold (None: on all rows) and predict the rows that belong to it."""
-        jobs = []
-        for fold in parts:
-            inside = np.arange(rows) if fold is None else np.flatnonzero(folds.of_row == fold)
-            wanted, place = np.unique(pattern[inside], return_inverse=True)
-            jobs.append((problem.training(fold), inside, wanted, place.reshape(-1, layers)))
-        predictions = {name: np.empty((rows, layers)) for name in names}
-
-        def run(task: tuple[str, int]) -> str | None:
-            name, job = task
-            training, inside, wanted, place = jobs[job]
-            try:
-                own_stream = stream.child(name, str(parts[job]))
-                predictions[name][inside] = _fit(learners[name], training, wanted, own_stream)[place]
-            except Exception as error:  # A user's estimator may raise anything.
-                return printable(str(error).partition("\n")[0][:200]) or type(error).__name__
-            return None
-
-        tasks = [(name, job) for job in range(len(jobs)) for name in names]
-        outcomes = zip(tasks, workers.map(run, tasks, label, threads=True), strict=True)
-        failed = {name: reason for (name, _), reason in outcomes if reason}
-        return {name: values for name, values in predictions.items() if name not in failed}, failed
-
-    validated, failures = fit_all(list(learners), list(range(folds.count)))
-    final = validated
-    if not held_out:
-        final, late_failures = fit_all(list(validated), [None])
-        failures |= late_failures
+    (layers, rows, _), seen = target.features.shape, (np.flatnonzero(known), target.layer[known])
+    validated = {name: np.empty((rows, layers)) for name in learners}
+    final = validated if held_out else {name: np.empty((rows, layers)) for name in learners}
+    failures: dict[str, str] = {}
+    for index, part in enumerate(divide(target, folds, stream)):
+        title = label + f", part {index + 1} of {target.parts}" * (target.parts > 1)
+        sound = {name: learner for name, learner in learners.items() if name not in failures}
+        failures |= _learn(sound, part, validated, None if held_out else final, workers, title)
+    final = {name: values for name, values in final.items() if name not in failures}
     if not final:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in failures.items())
         raise FitError(f'Every learner failed ({reasons}).\nAdd a simpler one, such as "bayes_glm".')
@@ -133,6 +84,52 @@ def super_learner(
         for name in learners
     ]
     return Ensemble(np.tensordot(weights, np.array(list(final.values())), 1), records)
+
+
+def _learn(
+    learners: dict[str, Learner],
+    part: Part,
+    validated: dict[str, Floats],
+    in_sample: dict[str, Floats] | None,
+    workers: Workers,
+    label: str,
+) -> dict[str, str]:
+    """Fill in the predictions for the part's own rows. Returns the reason for each learner that failed."""
+    target, folds, known = part.target, part.folds, part.target.known
+    layers, rows, width = target.features.shape
+    patterns, pattern = collapse(target.features.reshape(layers * rows, width))
+    pattern = pattern.reshape(layers, rows).T
+    problem = Problem.of(
+        patterns,
+        pattern[np.flatnonzero(known), target.layer[known]],
+        target.outcome[known],
+        binary=target.binary,
+        weight=target.weight[known],
+        cluster=target.cluster[known],
+        turn=folds.turn[known],
+        folds=folds.count,
+    )
+    jobs = {}
+    for fold in [None] * (in_sample is not None) + list[int | None](range(folds.count)):
+        inside = np.arange(len(part.own)) if fold is None else np.flatnonzero(folds.of_row[: len(part.own)] == fold)
+        wanted, place = np.unique(pattern[inside], return_inverse=True)
+        jobs[fold] = (problem.training(fold), part.own[inside], wanted, place.reshape(-1, layers))
+
+    def run(task: tuple[str, int | None]) -> str | None:
+        name, fold = task
+        training, places, wanted, place = jobs[fold]
+        try:
+            predictions = _fit(learners[name], training, wanted, part.stream.child(name, str(fold)))
+        except Exception as error:  # A user's estimator may raise anything.
+            return printable(str(error).partition("\n")[0][:200]) or type(error).__name__
+        (in_sample if in_sample and fold is None else validated)[name][places] = part.corrected(predictions[place])
+        return None
+
+    tasks = [(name, fold) for fold in jobs for name in learners]
+    reasons = (workers if len(patterns) >= _ROWS_WORTH_THREADS else Workers(1, workers.track)).map(
+        run, tasks, label, threads=True
+    )
+    return {name: reason for (name, _), reason in zip(tasks, reasons, strict=True) if reason}
 
 
 def _resolve(library: Sequence[object], binary: bool, weighted: bool) -> dict[str, Learner]:

@@ -35,7 +35,7 @@ def patterns_of(cohort: Cohort) -> list[Pattern]:
     everything = gaps_of(cohort) | {column.name: column.gaps for column in cohort.auxiliary}
     if not (gaps := {name: rows for name, rows in everything.items() if rows.any()}):
         return [Pattern((), len(cohort.rows))]
-    lacking, pattern = collapse(np.column_stack(list(gaps.values())))
+    lacking, pattern = collapse(np.column_stack(list(gaps.values())).astype(np.float64))
     outcome = {cohort.question.outcome_name: " or ".join(cohort.question.outcome_columns)}
     names, counts = np.array([outcome.get(name, name) for name in gaps], object), np.bincount(pattern)
-    return [Pattern(tuple(names[lacking[one]]), int(counts[one])) for one in np.argsort(-counts, kind="stable")]
+    return [Pattern(tuple(names[lacking[one] == 1]), int(counts[one])) for one in np.argsort(-counts, kind="stable")]
