@@ -61,11 +61,21 @@ def test_the_guard_counts_rows_that_could_have_had_a_large_weight(estimator):
     models = {"iptw": {}, "msm": {"msm_model": "a * s"}}.get(estimator, {"outcome_model": "a * s", "cross_fit": False})
     keys = {"estimator": estimator, "treatment_model": "s", "bound": 0, **models}
     guarded, textbook = (
-        row(run(data, pb.Analysis(interval=rule, **keys), confounders=["s"]))["se"] for rule in ("auto", "influence")
+        row(run(data, pb.Analysis(interval=rule, **keys), confounders=["s"])) for rule in ("auto", "influence")
     )
     truth = np.sqrt((1 / 100 + 1 / 100 + 1 / 2 + 1 / 198) / 4)
-    assert guarded == pytest.approx(truth, rel=0.1)
-    assert textbook < truth / 3
+    assert guarded["upper"] - guarded["estimate"] == pytest.approx(1.96 * truth, rel=0.1)
+    assert textbook["se"] < truth / 3
+
+
+def test_the_guard_believes_many_residuals_that_are_small_where_weights_are_large():
+    random = np.random.default_rng(0)
+    data = simulated(4_000).assign(s=np.repeat([0, 1], 2_000))
+    data["a"] = 1 * (random.random(4_000) < np.where(data["s"], 0.1, 0.5))
+    data["y"] = random.normal(size=4_000) * np.where(data["s"], 0.3, 2)
+    keys = {"outcome_model": "a * s", "treatment_model": "s", "cross_fit": False}
+    truth = np.sqrt((4 / 1_000 * 2 + 0.09 / 200 + 0.09 / 1_800) / 4)
+    assert row(run(data, pb.Analysis(**keys), confounders=["s"]))["se"] == pytest.approx(truth, rel=0.06)
 
 
 def test_few_clusters_give_the_t_interval_of_their_means():

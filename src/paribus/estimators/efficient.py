@@ -6,8 +6,8 @@ import numpy as np
 
 from paribus.core.arrays import Floats, side_by_side
 from paribus.estimators.fits import NuisanceFits
-from paribus.estimators.guard import expected_variances
-from paribus.estimators.sample import ArmMeans, Guard, Sample
+from paribus.estimators.guard import guard_of
+from paribus.estimators.sample import ArmMeans, Sample
 from paribus.estimators.standardisation import standardise
 from paribus.estimators.weighting import population_chance
 
@@ -35,9 +35,7 @@ def efficient_means(sample: Sample, predictions: Floats, inverse: InverseProbabi
     residuals = sample.outcome[:, None] - predictions
     of_predictions = sample.population_share[:, None] * (predictions - means)
     _, centred = standardise(sample, predictions)
-    normalised = centred + shares / shares.sum(axis=0) * residuals
     reach = inverse.belonging[:, None] * inverse.values / sample.population_weight**2
-    expected = centred.T @ centred + np.diag(expected_variances(sample, predictions, predictions, shares, reach))
     row_weight = shares.sum(axis=1) * sample.population_weight
-    guard = Guard(normalised, normalised, expected)
+    guard = guard_of(sample, predictions, predictions, shares / shares.sum(axis=0), reach, centred)
     return ArmMeans(means, of_predictions + shares * residuals, row_weight, shares, inverse.bounded, guard=guard)

@@ -1,4 +1,4 @@
-"""The variance that a weighted estimator is expected to have, whoever happened to be treated.
+"""The variance that the fitted models imply for a weighted estimator, whoever happened to be treated.
 
 Rows that would have had a large weight are seldom in the arm. A sample that lacks them is both off target and
 deceptively precise, so the variance that was seen is too small just when it matters.
@@ -7,7 +7,7 @@ deceptively precise, so the variance that was seen is too small just when it mat
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.estimators.sample import Sample
+from paribus.estimators.sample import Guard, Sample
 
 
 def deviations(sample: Sample, centre: Floats) -> Floats:
@@ -15,11 +15,13 @@ def deviations(sample: Sample, centre: Floats) -> Floats:
     return np.subtract(sample.outcome[:, None], centre, order="F")
 
 
-def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shares: Floats, reach: Floats) -> Floats:
-    """For each arm, the variance of the sum of `shares` times the outcomes' deviations from `centre`.
+def guard_of(
+    sample: Sample, predictions: Floats, centre: Floats, shares: Floats, reach: Floats, fixed: Floats | None = None
+) -> Guard:
+    """For an error that is, in each arm, the sum of `shares` times the outcomes' deviations from `centre`.
 
     `predictions` are the expected outcomes. `reach` is a row's chance of being seen in the arm times the square of
-    the share that it would then have, before sampling weights.
+    the share that it would then have, before sampling weights. `fixed` is any further error that needs no outcome.
     """
     if sample.binary:
         noise = np.maximum(predictions * (1 - predictions), 0)
@@ -33,7 +35,10 @@ def expected_variances(sample: Sample, predictions: Floats, centre: Floats, shar
             shape * np.sum(seen * (sample.outcome[:, None] - predictions) ** 2, axis=0) / np.sum(seen * shape, axis=0)
         )
     # The sampling weight of the rows that carry the variance: in a case-control sample, the cases'.
-    carried = shares * (deviations(sample, centre) ** 2 + 1e-200)
-    typical_weight = sample.weight @ carried / carried.sum(axis=0)
-    variances: Floats = sample.weight @ (reach * (noise + (predictions - centre) ** 2)) * typical_weight
-    return variances
+    off_centre = deviations(sample, centre)
+    carried = shares * (off_centre**2 + 1e-200)
+    squares = (noise + (predictions - centre) ** 2) * (sample.weight @ carried / carried.sum(axis=0))
+    by_row = shares**2 * squares / sample.weight[:, None]
+    errors, more = (shares * off_centre, 0) if fixed is None else (shares * off_centre + fixed, fixed.T @ fixed)
+    expected, implied = (np.diag(sums) + more for sums in (sample.weight @ (reach * squares), by_row.sum(axis=0)))
+    return Guard(errors, errors.T @ errors, implied, expected, (by_row**2).sum(axis=0))

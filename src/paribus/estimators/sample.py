@@ -128,11 +128,13 @@ class Sample:
 
 @dataclass(frozen=True)
 class Guard:
-    """What the `guarded` interval needs: it scales up a variance by as much as `seen` falls short of `expected`."""
+    """What the `guarded` interval needs. The covariances are those of the two means if the weights were known."""
 
     influence: Floats  # With each arm's weights normalised.
-    seen: Floats  # The influence values of the two means if the weights were known.
-    expected: Floats  # The covariance that the fitted models imply for those.
+    seen: Floats  # By the residuals.
+    implied: Floats  # By the fitted models, for the rows that were in each arm.
+    expected: Floats  # By the fitted models, whoever had been in each arm.
+    concentration: Floats  # For each arm, the sum of the squares of its rows' parts in `implied`.
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,13 @@
 """Inverse probability weights, and the influence of the models behind them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.estimators.fits import NuisanceFits
-from paribus.estimators.guard import deviations, expected_variances
+from paribus.estimators.guard import deviations, guard_of
 from paribus.estimators.sample import ArmMeans, Guard, Sample
 
 
@@ -51,8 +51,7 @@ class Weights:
         sample, shares = self.sample, self.shares
         chance, weight = self.fits.chance_seen, np.minimum(_stabilised(sample, self.fits), self.cap)
         reach = chance * (weight / (sample.weight @ (chance * weight))) ** 2
-        expected = expected_variances(sample, predictions, centre, shares, reach)
-        return Guard(influence, shares * deviations(sample, centre), np.diag(expected))
+        return replace(guard_of(sample, predictions, centre, shares, reach), influence=influence)
 
     @cached_property
     def shares(self) -> Floats:

@@ -13,6 +13,8 @@ from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
 from paribus.learners.columns import by_term
 
+_PRIOR_ROWS = 5  # What the fitted models' noise is worth against the residuals.
+
 
 @dataclass(frozen=True)
 class Variance:
@@ -49,7 +51,8 @@ class Spread:
             return Variance(total)
         scatter = of_squares - total**2 / self._errors.shape[1]
         freedom = min(2 * total**2 / scatter if scatter > 0 else math.inf, self._most_freedom)
-        return Variance(total * (1 if self._guard is None else _shortfall(self._guard, gradient)), max(freedom, 1))
+        shortfall, most = (1, math.inf) if self._guard is None else _shortfall(self._guard, gradient)
+        return Variance(total * shortfall, max(min(freedom, most), 1))
 
 
 @kernel
@@ -78,12 +81,20 @@ def _moments(errors: Floats, gradient: Floats) -> tuple[float, float]:
     return squares, fourths
 
 
-def _shortfall(guard: Guard, gradient: Floats) -> float:
-    """The expected variance over the one seen, if larger. As a ratio it carries over to clusters."""
+def _shortfall(guard: Guard, gradient: Floats) -> tuple[float, float]:
+    """How many times larger the variance is expected to be, if it is, and the most freedom that it can have.
+
+    The residuals are believed as far as many rows carry the variance, and otherwise the models' own noise is
+    (Smyth 2004). As a ratio the shortfall carries over to clusters.
+    """
     # A conditional odds ratio is no function of the two means, but it varies as their difference does.
-    in_means = gradient[:2] if gradient[0] or gradient[1] else np.array([-1.0, 1.0])
-    seen = _moments(by_term(guard.seen), in_means)[0]
-    return max(float(in_means @ guard.expected @ in_means) / seen, 1) if seen else 1
+    slope = gradient[:2] if gradient[0] or gradient[1] else np.array([-1.0, 1.0])
+    seen, implied, expected = (float(slope @ one @ slope) for one in (guard.seen, guard.implied, guard.expected))
+    if not (seen > 0 and implied > 0):
+        return 1, math.inf
+    freedom = _PRIOR_ROWS + implied**2 / max(float(slope**4 @ guard.concentration), 1e-300)
+    model_share = _PRIOR_ROWS / freedom
+    return max(expected * (model_share / seen + (1 - model_share) / implied), 1), freedom
 
 
 def wald(contrast: Contrast, value: float, variance: Variance, level: float, span: float | None) -> Uncertainty:

@@ -1,7 +1,7 @@
 """Every contrast of one measure, with its variance, or the reason why it has none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -36,7 +36,7 @@ def average(splits: list[ArmMeans]) -> ArmMeans:
         influence=mean(splits, "influence"),
         row_weight=mean(splits, "row_weight"),
         bounded=max(split.bounded for split in splits),
-        guard=Guard(mean(guards, "influence"), mean(guards, "seen"), mean(guards, "expected")),
+        guard=Guard(*(mean(guards, field.name) for field in fields(Guard))),
     )
 
 
