@@ -5,7 +5,7 @@ R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam 
 	r-prodlim r-boot r-mice r-sandwich
 RSCRIPT ?= $(R_FOLDER)/bin/Rscript
 
-.PHONY: demo test lint bench coverage-study censoring-study imputation-study
+.PHONY: demo test lint bench scale coverage-study censoring-study imputation-study
 
 demo: .venv/.installed
 	$(BIN)/paribus demo
@@ -19,8 +19,11 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed $(RSCRIPT)
-	$(BIN)/python benchmarks/against_r.py --rscript $(RSCRIPT)
+bench: .venv/.installed $(RSCRIPT) .peers/.installed
+	$(BIN)/python benchmarks/against_peers.py --rscript $(RSCRIPT) --python .peers/bin/python
+
+scale: .venv/.installed
+	$(BIN)/python benchmarks/scale.py
 
 coverage-study: .venv/.installed
 	$(BIN)/python benchmarks/interval_coverage.py
@@ -43,6 +46,11 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	@touch $@ .venv/.installed
 
-$(R_FOLDER)/bin/Rscript: Makefile
+.peers/.installed:
+	$(PYTHON) -m venv .peers
+	.peers/bin/python -m pip install --quiet cleverly==0.1.7 DoubleML==0.11.4
+	@touch $@
+
+$(R_FOLDER)/bin/Rscript:
 	micromamba create --yes --prefix $(CURDIR)/$(R_FOLDER) --channel conda-forge $(R_PACKAGES)
 	@touch $@

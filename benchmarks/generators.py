@@ -8,6 +8,7 @@ import pandas as pd
 
 from paribus.core.arrays import Floats
 from paribus.core.links import expit
+from paribus.studies.dashti_generator import EFFECT, confounder_chances, score_and_control_mean
 
 
 @dataclass(frozen=True)
@@ -35,26 +36,13 @@ class World:
 Generator = Callable[[int, np.random.Generator], World]
 
 
-def _binary_confounders(rows: int, random: np.random.Generator, complexity: int) -> World:
-    """A stand-in with the structure of Dashti et al. (arXiv 2112.05274), whose coefficients are not published."""
-    age = random.normal(size=rows)
-    logits = (-1.3 + 0 * age, -1.9 + 0.4 * age, 0.4 + 0.7 * age, -0.6 - 0.7 * age, -0.5 + 0 * age)
-    z1, z2, z3, z4, z5 = ((random.random(rows) < expit(logit)) * 1.0 for logit in logits)
-    pairs = -0.5 * z1 * z3 + z1 * z4 + 0.2 * z1 * z5 + 0.2 * z3 * z4 + 0.4 * z3 * z5 - 0.2 * z4 * z5
-    higher = z1 * (-1.2 * z3 * z4 - z3 * z5 - 0.2 * z4 * z5) + z3 * z4 * z5 * (1.7 * z1 - 0.4)
-    start, in_treatment, level, in_outcome = {0: (-3.06, 0, -0.70, 0), 2: (-3.83, 2.70, -0.73, 1)}[complexity]
-    score = expit(start + z1 + 0.6 * z2 + 0.4 * z3 + 0.7 * z4 + 0.3 * z5 + 0.3 * age + in_treatment * pairs)
-    control = level + 0.1 * z1 + 0.4 * z2 + 0.7 * z3 + 0.2 * z4 + 0.3 * z5 + in_outcome * (pairs + higher)
-    confounders = {"z1": z1, "z2": z2, "z3": z3, "z4": z4, "z5": z5}
-    return World(confounders, score, (control, control + 0.2), random.normal(size=rows), auxiliary={"age": age})
-
-
-def simple(rows: int, random: np.random.Generator) -> World:
-    return _binary_confounders(rows, random, 0)
-
-
 def interacting(rows: int, random: np.random.Generator) -> World:
-    return _binary_confounders(rows, random, 2)
+    """Complex scenario 2 of the stand-in for Dashti et al."""
+    age = random.normal(size=rows)
+    values = 1.0 * (random.random((5, rows)) < confounder_chances(age))
+    score, control = score_and_control_mean("complex 2", age, values)
+    confounders = {f"z{place + 1}": column for place, column in enumerate(values)}
+    return World(confounders, score, (control, control + EFFECT), random.normal(size=rows), auxiliary={"age": age})
 
 
 def _mixed(rows: int, random: np.random.Generator) -> dict[str, Floats]:

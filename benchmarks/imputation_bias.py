@@ -102,7 +102,7 @@ def main() -> None:
             numbers = f"{row['bias']:.3f} | {row['bias / SD']:.2f} | {row['SE / SD']:.2f} | {row['coverage']:.1f}"
             print(f"| {scenario} | {settings.replicates} | {method} | {numbers} |", flush=True)
 
-    peer, shared = Peer(settings.rscript, Path(__file__).with_name("imputing.R")), min(IN_BOTH, most)
+    peer, shared = Peer.in_r(settings.rscript, "imputing"), min(IN_BOTH, most)
     print(f"\n| Method | Our estimate less mice's, on {shared} cohorts (its SE) | Our SE over mice's |\n|---|---|---|")
     for method in IN_MICE:
         theirs = by_mice(peer, method, shared, settings.folder)

@@ -1,12 +1,9 @@
-"""Imputing and pooling against mice, and the time that the nine methods take with the ten-learner TMLE."""
-
-import time
+"""Imputing and pooling against mice."""
 
 import generators
 import numpy as np
 import pandas as pd
-from learning import LEARNERS
-from peer import HEADER, Peer, median_run
+from peer import Peer, median_run
 
 import paribus as pb
 from paribus.core.links import expit
@@ -31,19 +28,9 @@ def with_gaps(rows: int) -> pd.DataFrame:
 def main(peer: Peer) -> None:
     cohort, sizes = with_gaps(2_000), {"datasets": 20, "iterations": 5}
     job = {"categorical": ["a", *CONFOUNDERS], "model": f"y ~ a + {' + '.join(CONFOUNDERS)}", **sizes}
-    print(HEADER)
     for method in ("pmm", "cart", "forest"):
         analysis = pb.Analysis(estimator="gformula", imputation={"method": method, "interactions": 1, **sizes})
         ours = median_run(
             lambda seed, own=analysis: pb.estimate(cohort, QUESTION, own, seed=seed, workers=1, progress=False)
         )
-        peer.compare(
-            f"Imputing by {method}, 2,000 rows", ours, cohort, "impute_and_pool", method=IN_MICE[method], **job
-        )
-
-    models = dict.fromkeys(("outcome_model", "treatment_model", "observation_model"), LEARNERS)
-    nine = pb.Analysis(missing="all", imputation={"datasets": 20}, **models)
-    pb.estimate(cohort, QUESTION, pb.Analysis(missing="weight_outcome", **models), progress=False)  # Loads the kernels.
-    started = time.perf_counter()
-    pb.estimate(cohort, QUESTION, nine, seed=1, workers=2, progress=False)
-    print(f"\nThe nine methods, ten learners and 20 data sets: {time.perf_counter() - started:.0f} s on two cores.")
+        peer.compare(f"Imputing by {method}", "mice", ours, cohort, "impute_and_pool", method=IN_MICE[method], **job)

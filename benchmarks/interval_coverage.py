@@ -1,4 +1,4 @@
-"""How often the 95% interval of the difference covers the truth, by simulation."""
+"""How often each estimator's 95% interval of the difference covers the truth, where main effects are right."""
 
 import generators
 import numpy as np
@@ -8,12 +8,10 @@ import study
 import paribus as pb
 
 CELLS = [
-    *((name, rows) for name in ("simple", "interacting", "linear", "curved", "binary") for rows in (500, 2_000)),
+    *((name, 500) for name in ("linear", "binary")),
     *((name, 1_000) for name in ("missing_outcomes", "clinics", "survey", "poor_overlap")),
     ("rare_treatment", 2_000),
 ]
-# Elsewhere main effects are the right models, so the estimators that rest on formulas can be judged too.
-NOT_MAIN_EFFECTS = ("interacting", "curved")
 BY_FORMULA = ("gformula", "iptw", "ps_regression", "msm", "matching")
 
 
@@ -23,7 +21,7 @@ def replicate(name: str, rows: int, index: int) -> pd.DataFrame:
     design = {key: key for key in world.design}
     question = pb.Question(outcome="y", treatment="a", confounders=list(world.confounders), **design)
     analyses = {"default": pb.Analysis(), "textbook": pb.Analysis(interval="influence")}
-    for estimator in ("aipw", *(() if name in NOT_MAIN_EFFECTS else BY_FORMULA)):
+    for estimator in ("aipw", *BY_FORMULA):
         if not (estimator == "matching" and design):
             by_arm = name == "missing_outcomes" and estimator not in ("aipw", "gformula")
             analyses[estimator] = pb.Analysis(estimator=estimator, observation_model="a * w1" if by_arm else None)

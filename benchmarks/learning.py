@@ -3,7 +3,7 @@
 import generators
 import numpy as np
 import pandas as pd
-from peer import HEADER, Peer, median_run
+from peer import Peer, median_run
 
 import paribus as pb
 from paribus.core.parallel import Workers
@@ -35,7 +35,9 @@ def compare_time(peer: Peer, title: str, cohort: pd.DataFrame) -> None:
     # Without cross-fitting, both make ten fits on folds and one on all rows, for each learner and model.
     analysis = pb.Analysis(outcome_model=LEARNERS, treatment_model=LEARNERS, cross_fit=False, interval="influence")
     ours = median_run(lambda seed: pb.estimate(cohort, question, analysis, seed=seed, workers=1, progress=False))
-    peer.compare(f"TMLE, {title}, {len(cohort):,} rows", ours, cohort, "targeted", confounders=confounders)
+    peer.compare(
+        f"TMLE, ten learners, {title}", "tmle, SuperLearner", ours, cohort, "targeted", confounders=confounders
+    )
 
 
 def loss_ratios(peer: Peer, cohort: pd.DataFrame, binary: bool) -> dict[str, float]:
@@ -53,13 +55,18 @@ def loss_ratios(peer: Peer, cohort: pd.DataFrame, binary: bool) -> dict[str, flo
     }
 
 
+def timed_cohorts() -> dict[str, pd.DataFrame]:
+    return {"binary confounders": simulated(generators.interacting), "NHEFS": nhefs()}
+
+
 def main(peer: Peer) -> None:
-    cohorts = {"binary confounders": simulated(generators.interacting), "NHEFS": nhefs()}
-    print(HEADER)
-    for title, cohort in cohorts.items():
+    for title, cohort in timed_cohorts().items():
         compare_time(peer, title, cohort)
+
+
+def compare_losses(peer: Peer) -> None:
     columns = {}
-    for title, cohort in (cohorts | {"curved": simulated(generators.curved)}).items():
+    for title, cohort in (timed_cohorts() | {"curved": simulated(generators.curved)}).items():
         columns[f"{title}: outcome"] = loss_ratios(peer, cohort, binary=False)
         treatment = cohort.drop(columns="y").rename(columns={"a": "y"})
         columns[f"{title}: treatment"] = loss_ratios(peer, treatment, binary=True)

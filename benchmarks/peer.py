@@ -1,7 +1,9 @@
-"""Timing the same work in R and in paribus, one thread each."""
+"""Timing the same work in paribus and in a peer, one thread each and a process each."""
 
 import json
+import multiprocessing
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -16,45 +18,71 @@ import pandas as pd
 import paribus as pb
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-RUNS = 3
-HEADER = "| Work | R | paribus | Ratio | R's estimate (SE) | Ours |\n|---|---|---|---|---|---|"
+SECONDS = 5  # Each side repeats its work until it has used this long, and its median run counts.
+HEADER = "| Work | Peer | Its time | Ours | Ratio | Its memory | Ours | Its estimate (SE) | Ours |\n" + "|---" * 9 + "|"
+
+Run = dict[str, float]
 
 
-def median_run(work: Callable[[int], pb.Result], runs: int = RUNS, clock: Any = time.process_time) -> dict[str, float]:
-    def timed(seed: int) -> dict[str, float]:
-        started = clock()
-        result = work(seed)
-        seconds = clock() - started
-        row = result.table.query("contrast == 'difference'").iloc[0]
-        return {"seconds": seconds, "estimate": row["estimate"], "se": row["se"]}
-
-    timed(0)  # Loads the compiled kernels, as R has loaded its packages.
-    return _medians([timed(seed) for seed in range(1, runs + 1)])
+def peak_megabytes() -> float:
+    """Of this process, on Linux. getrusage would count the parent's too."""
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) * 1024 / 1e6
 
 
-def _medians(runs: list[dict[str, float]]) -> dict[str, float]:
+def difference(result: pb.Result) -> Run:
+    row = result.table.query("contrast == 'difference'").iloc[0]
+    return {"estimate": row["estimate"], "se": row["se"]}
+
+
+def median_run(work: Callable[[int], Any], answer: Callable[[Any], Run] = difference) -> Run:
+    def repeat() -> None:
+        work(0)  # Loads the compiled kernels, as the peer has loaded its packages.
+        runs: list[Run] = []
+        while sum(one["seconds"] for one in runs) < SECONDS:
+            started = time.process_time()
+            result = work(len(runs) + 1)
+            runs.append({"seconds": time.process_time() - started, **answer(result), "memory": peak_megabytes()})
+        sender.send(_medians(runs))
+
+    receiver, sender = multiprocessing.Pipe(duplex=False)
+    child = multiprocessing.get_context("fork").Process(target=repeat)
+    child.start()
+    sender.close()
+    try:
+        return receiver.recv()
+    finally:
+        child.join()
+
+
+def _medians(runs: list[Run]) -> Run:
     return {key: statistics.median(one[key] for one in runs) for key in runs[0]}
 
 
 @dataclass(frozen=True)
 class Peer:
-    rscript: str
-    script: Path
+    command: list[str | Path]  # It takes the files of a job and of its answer.
+
+    @classmethod
+    def in_r(cls, rscript: str, script: str) -> "Peer":
+        return cls([rscript, Path(__file__).with_suffix(".R"), Path(__file__).with_name(f"{script}.R")])
 
     def ask(self, cohort: pd.DataFrame, work: str, **job: Any) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             data, question, answer = (Path(folder, name) for name in ("data.csv", "job.json", "answer.json"))
             cohort.to_csv(data, index=False)
             question.write_text(json.dumps({"data": str(data), "work": work, **job}))
-            command = [self.rscript, Path(__file__).with_suffix(".R"), self.script, question, answer]
-            subprocess.run(command, check=True, env=os.environ | ONE_THREAD)
+            subprocess.run([*self.command, question, answer], check=True, env=os.environ | ONE_THREAD)
             return json.loads(answer.read_text())
 
     def compare(
-        self, title: str, ours: dict[str, float], cohort: pd.DataFrame, work: str, repeats: int = 1, **job: Any
+        self, title: str, name: str, ours: Run, cohort: pd.DataFrame, work: str, repeats: int = 1, **job: Any
     ) -> None:
-        theirs = _medians(self.ask(cohort, work, runs=RUNS, **job))
+        theirs = _medians(self.ask(cohort, work, seconds=SECONDS, **job))
         theirs["seconds"] /= repeats
-        times = " | ".join(f"{side['seconds']:.3g} s" for side in (theirs, ours))
-        answers = " | ".join(f"{side['estimate']:.3f} ({side['se']:.3f})" for side in (theirs, ours))
-        print(f"| {title} | {times} | {theirs['seconds'] / ours['seconds']:.0f}x | {answers} |", flush=True)
+        cells = [title, name, *(f"{side['seconds']:.3g} s" for side in (theirs, ours))]
+        cells += [
+            f"{theirs['seconds'] / ours['seconds']:.0f}x",
+            *(f"{side['memory']:.0f} MB" for side in (theirs, ours)),
+        ]
+        cells += [f"{side['estimate']:.3f} ({side['se']:.3f})" for side in (theirs, ours)]
+        print(f"| {' | '.join(cells)} |", flush=True)

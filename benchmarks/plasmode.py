@@ -1,11 +1,8 @@
 """A plasmode replicate of 10,000 rows with a binary outcome and five estimators, against glm and tmle."""
 
-import statistics
-import time
-
 import numpy as np
 import pandas as pd
-from peer import HEADER, RUNS, Peer
+from peer import Peer, Run, median_run
 
 import paribus as pb
 from paribus.core.links import expit
@@ -31,17 +28,13 @@ def source(rows: int = 10_000) -> pd.DataFrame:
 def main(peer: Peer) -> None:
     cohort = source()
 
-    def run(replicates: int) -> dict[str, float]:
-        started = time.process_time()
-        study = pb.simulate(
-            cohort, QUESTION, ANALYSES, PLASMODE, replicates=replicates, seed=1, workers=1, progress=False
-        )
-        found = study.performance.query("analysis == 'tmle' and contrast == 'difference'").iloc[0]
-        seconds = (time.process_time() - started) / replicates
-        return {"seconds": seconds, "estimate": found["truth"] + found["bias"], "se": found["empirical_se"]}
+    def run(seed: int) -> pb.Study:
+        return pb.simulate(cohort, QUESTION, ANALYSES, PLASMODE, replicates=OURS, seed=seed, workers=1, progress=False)
 
-    run(2)  # Loads the compiled kernels.
-    runs = [run(OURS) for _ in range(RUNS)]
-    ours = runs[0] | {"seconds": statistics.median(one["seconds"] for one in runs)}
-    print(HEADER)
-    peer.compare("A plasmode replicate, 10,000 rows", ours, cohort, "replicates", repeats=THEIRS, replicates=THEIRS)
+    def answer(study: pb.Study) -> Run:
+        found = study.performance.query("analysis == 'tmle' and contrast == 'difference'").iloc[0]
+        return {"estimate": found["truth"] + found["bias"], "se": found["empirical_se"]}
+
+    ours = median_run(run, answer)
+    ours["seconds"] /= OURS
+    peer.compare("A plasmode replicate", "glm, tmle", ours, cohort, "replicates", repeats=THEIRS, replicates=THEIRS)

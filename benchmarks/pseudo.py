@@ -5,7 +5,7 @@ import timeit
 
 import numpy as np
 import pandas as pd
-from peer import HEADER, Peer, median_run
+from peer import Peer, median_run
 
 import paribus as pb
 
@@ -24,10 +24,11 @@ def main(peer: Peer) -> None:
     cohort, outcome = trial(200), pb.TimeToEvent(time="time", event="status", horizon=1)
     question = pb.Question(outcome=outcome, treatment="a", confounders=["l1", "l2"])
     analysis = pb.Analysis(estimator="gformula", censoring="independent", interval="bootstrap")
-    ours = median_run(lambda seed: pb.estimate(cohort, question, analysis, seed=seed, workers=1, progress=False), 301)
-    print(HEADER)
-    peer.compare("Pseudo-observations, 200 rows, 1,000 resamples", ours, cohort, "bootstrap")
+    ours = median_run(lambda seed: pb.estimate(cohort, question, analysis, seed=seed, workers=1, progress=False))
+    peer.compare("Bootstrap of pseudo-observations", "prodlim, boot", ours, cohort, "bootstrap")
 
+
+def against_a_sort(_: Peer) -> None:
     large = trial(1_000_000)
     times, status = large["time"].to_numpy(), large["status"].to_numpy()
     work = (lambda: pb.pseudo_observations(times, status, 1), lambda: np.argsort(times))

@@ -15,7 +15,7 @@ import pandas as pd
 import paribus as pb
 from paribus.core.links import expit
 
-SIZES = ((10_000, 30), (100_000, 30), (1_000_000, 30), (10_000, 300), (100_000, 300))
+SIZES = ((10_000, 30), (100_000, 30), (1_000_000, 30), (10_000, 300))
 FORMULAS = ("gformula", "iptw", "aipw", "msm", "ps_regression", "matching")
 CASES = ("default", "unadjusted", *FORMULAS, "survival by iptw", "survival by cox", "imputation")
 
