@@ -64,7 +64,8 @@ def test_polars_in_the_other_functions():
     with pytest.raises(pb.DataError, match="1 may mean no event"):
         pb.pseudo_observations(pl.Series([1, 2, 3]), pl.Series("CNSR", [1, 0, 1]), 1)
     question, analysis = pb.Question(outcome="y", treatment="a"), pb.Analysis(estimator="unadjusted")
-    study = pb.simulate(lambda _: TYPED, question, analysis, truth=2, replicates=1, workers=1, progress=False)
+    frame = TYPED.select("y", "a")
+    study = pb.simulate(lambda _: frame, question, analysis, truth=2, replicates=1, workers=1, progress=False)
     assert not study.performance["failed"].any()
 
 
@@ -112,8 +113,8 @@ def test_a_table_past_a_limit_is_refused(tmp_path, monkeypatch, ending, limit, s
 def test_sizes_are_refused_from_what_is_declared(tmp_path):
     pyreadstat.write_sav(TABLE, path := tmp_path / "cohort.sav")
     content = path.read_bytes()
-    path.write_bytes(content[:80] + struct.pack("<i", 2_000_000_000) + content[84:])  # The header's count of cases.
-    with pytest.raises(pb.DataError, match="2,000,000,000 rows"):
+    path.write_bytes(content[:80] + struct.pack("<i", 100_000_000) + content[84:])  # The header's count of cases.
+    with pytest.raises(pb.DataError, match="100,000,000 rows"):
         pb.read(path)
     (path := tmp_path / "wide.csv").write_text("a," * 200_000)
     with pytest.raises(pb.DataError, match="200,001 columns"):

@@ -35,20 +35,27 @@ def test_each_format_gives_the_answer_of_the_table(tmp_path, ending):
     WRITERS[ending](table, path := tmp_path / f"cohort.{ending.upper()}")
     analysis = pb.Analysis(estimator="gformula", missing="complete_case")
     assert_same(run(path, analysis, outcome="Y"), run(table, analysis))
-    with pytest.raises(pb.DataError, match='no column "agee". Did you mean "age"'):
+    with pytest.raises(pb.DataError, match=r'no column "agee". Did you mean "age"'):
         run(path, analysis, confounders=["agee"])
     path.write_bytes(path.read_bytes()[:-333])
-    with pytest.raises(pb.DataError, match="cannot be read as a file of|cut short"):
+    with pytest.raises(pb.DataError, match=r"cannot be read as a file of|cut short"):
         pb.read(path)
 
 
 def test_a_sas_data_set_takes_its_labels_from_the_catalogue_beside_it(tmp_path):
-    files = Path(__file__).with_name("sas")
+    files = Path(__file__).with_name("sas")  # Four rows made with ReadStat's C library: nothing in Python writes these.
     alone = pb.read(shutil.copy(files / "cohort.sas7bdat", tmp_path))
     assert alone["arm"].to_list() == [1, 2, 1, 2]
     np.testing.assert_array_equal(alone["y"], [0, 2.5, np.nan, np.nan])  # The last is the special missing value .A.
     assert alone["entry"][1] == pd.Timestamp("1960-01-11")
     assert pb.read(files / "cohort.sas7bdat")["arm"].to_list() == ["Drug", "Placebo", "Drug", "Placebo"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_text_of_a_transport_file(tmp_path, encoding):
+    pyreadstat.write_xport(pd.DataFrame({"site": ["Z??rich", "Leeds"], "x": 0.0}), path := tmp_path / "a.xpt")
+    path.write_bytes(path.read_bytes().replace(b"Z??rich", "Zürich".encode(encoding).ljust(7)))
+    assert pb.read(path).to_dict("list") == {"site": ["Zürich", "Leeds"], "x": [0, 0]}
 
 
 def test_a_transport_file_of_several_data_sets_is_refused(tmp_path):
@@ -85,7 +92,7 @@ def test_the_label_or_the_code_names_the_treated_arm(labelled, treated):
     for data in (path, pb.read(path)):
         assert_same(result := run(data, "gformula", treated=treated), run(TEXT, "gformula"))
         assert "a = Drug" in str(result)
-    with pytest.raises(pb.DataError, match='cannot be told.\nAdd treated = "Placebo"'):
+    with pytest.raises(pb.DataError, match=r'cannot be told.\nAdd treated = "Placebo"'):
         run(path, "gformula")
 
 
@@ -123,7 +130,10 @@ def test_labels_name_the_event_and_the_cause(labelled):
     assert_same(by_label, run(TEXT, "unadjusted", outcome=until()))
 
 
-@pytest.mark.parametrize(("code", "label"), [(99, "unknown"), (99, "keine Angabe"), (-1, "ej svar"), (0, "Refused")])
+@pytest.mark.parametrize(
+    ("code", "label"),
+    [(99, "unknown"), (99, "keine Angabe"), (-1, "[-1] ej svar"), (99, "99 onbekend"), (0, "inconnu"), (0, "Refused")],
+)
 def test_a_labelled_gap_in_a_measurement_is_refused_until_it_is_named(labelled, code, label):
     path = labelled(CODED.assign(age=CODED["age"].mask(FIRST, code)), age={code: label})
     analysis = pb.Analysis(estimator="gformula", missing="complete_case")
@@ -140,6 +150,36 @@ def test_a_labelled_gap_in_a_measurement_is_refused_until_it_is_named(labelled, 
 def test_a_measurement_with_remarks_stays_a_number(labelled, labels):
     assert_same(result := run(labelled(age=labels), "gformula"), run(TEXT, "gformula"))
     assert '"age" is taken as a number' in notes(result)
+
+
+def test_a_scale_with_gaps_in_another_language_is_an_outcome_once_they_are_named(labelled):
+    scale = CODED.assign(y=[8, 9] * 3 + [1, 2, 3, 4, 5] * 38 + [1] * 4)
+    path = labelled(scale, y={8: "weiß nicht", 9: "verweigert"})
+    with pytest.raises(pb.DataError, match="missing_codes"):
+        run(path, "gformula")
+    expected = run(TEXT.assign(y=scale["y"].mask(FIRST)), "gformula")
+    assert_same(run(path, "gformula", missing_codes={"y": [8, 9]}), expected)
+
+
+def test_few_labels_make_categories_if_the_codes_cannot_be_amounts(tmp_path):
+    table = TEXT.assign(site=TEXT.index % 4 + 1)
+    expected = run(table, "gformula", categorical=["site"])
+    pyreadstat.write_sav(
+        table,
+        spss := tmp_path / "a.sav",
+        variable_value_labels={"site": {1: "Leeds"}},
+        variable_measure={"site": "nominal"},
+    )
+    pyreadstat.write_dta(table, encoded := tmp_path / "a.dta", variable_value_labels={"site": {3: "3", 4: "20"}})
+    for path in (spss, encoded):
+        assert_same(run(path, "gformula"), expected)
+
+
+def test_an_ordinal_column_survives_a_simulation(tmp_path):
+    labels = {"variable_value_labels": {"site": SITES}, "variable_measure": {"site": "ordinal"}}
+    pyreadstat.write_sav(CODED, path := tmp_path / "a.sav", **labels)
+    study = simulate(path, "gformula", outcome_model="a + site", treatment_model="age")
+    assert study.question.ordered == {"site": (1, 2, 3)}
 
 
 def test_labelled_categories_are_not_averaged(labelled):
@@ -206,7 +246,7 @@ def test_outcome_data_may_code_the_same_labels_otherwise(labelled):
     other = followed(200, seed=1)
 
     def truth(codes):
-        table = other.assign(site=other["site"].map({name: code for code, name in codes.items()}))
+        table = other.assign(site=other["site"].map({name.lower(): code for code, name in codes.items()}))
         study = simulate(
             labelled(),
             "gformula",

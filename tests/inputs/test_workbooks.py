@@ -66,7 +66,16 @@ def unsound_elsewhere(sheet):
     sheet.column_dimensions["D"].hidden = True
 
 
+def with_two_header_rows(sheet):
+    sheet.insert_rows(2)
+    put(D1="Baseline", E1=None, D2="age", E2="sex")(sheet)
+    for cells in ("A1:A2", "B1:B2", "C1:C2", "D1:E1", "F1:F2"):
+        sheet.merge_cells(cells)
+
+
 SAME = {
+    "a merged header": with_two_header_rows,
+    "rows numbered by a formula": put(G1="row", **{f"G{row}": f"=MAX(G$1:G{row - 1})+1" for row in range(2, 62)}),
     "clean": None,
     "titles, margins and blank rows": titled,
     "other sheets": with_other_sheets,
@@ -79,6 +88,8 @@ REFUSED = {
     r'"#DIV/0!" in row 2 \(sheet row 3\)': put(D3="#DIV/0!"),
     '"site" has the spreadsheet error "#REF!"': put(F3="#REF!"),
     "never worked out": put(D3="=20+20"),
+    "Row 62 .* only formulas": put(A62="=A2", C62="=C2"),
+    'Row 62 .* the sum of "age"': put(D62=int(TABLE["age"].sum())),
     "Unmerge the cells": lambda sheet: sheet.merge_cells("F3:F5"),
     "1 hidden row, from row 7": lambda sheet: setattr(sheet.row_dimensions[7], "hidden", True),
     'Row 63 of sheet "Sheet" .* begins "Total"': put(A63="Total:", D63=3000),
@@ -151,15 +162,18 @@ def test_dates_that_excel_converted_only_in_part_are_refused(tmp_path):
     [
         ("xl/worksheets/sheet1.xml", b"<sheetData>", b"<sheetData>" + b" " * 51_000_000, "it unpacks to"),
         ("xl/worksheets/sheet1.xml", b"</sheetData>", b"", "cannot be read as an Excel workbook"),
-        ("xl/sharedStrings.xml", rb'uniqueCount="\d+"', b'uniqueCount="4000000000000"', "more texts than it holds"),
     ],
-    ids=["packed", "broken", "false count"],
+    ids=["packed", "broken"],
 )
 def test_a_damaged_or_inflated_package_is_refused(tmp_path, part, old, new, cause):
     with pytest.raises(pb.DataError, match=cause):
         pb.read(rewritten(saved(tmp_path), part, old, new))
 
 
-def test_a_declared_size_is_not_believed(tmp_path):
+def test_declared_sizes_are_not_believed(tmp_path):
     path = rewritten(saved(tmp_path), "xl/worksheets/sheet1.xml", b'ref="A1:F61"', b'ref="A1:XFD1048576"')
     assert pb.read(path).shape == TABLE.shape
+    with zipfile.ZipFile(path, "a") as archive:
+        archive.writestr("xl/sharedStrings.xml", '<sst uniqueCount="4000000000000"></sst>')
+    with pytest.raises(pb.DataError, match="more texts than it holds"):
+        pb.read(path)

@@ -42,8 +42,10 @@ def read_delimited(path: Path, request: Request) -> Table:
         layout.refuse_no_rows(name)
     _refuse_open_quotes(rows, separator, len(header), name)
     _refuse_ragged_rows(rows, header, name)
-    _refuse_other_rows(rows, header, name)
-    return _table(rows, header, places, request, _USUAL_MARKS.get(separator))
+    _refuse_other_rows(rows, header, where := f"Line {{}} of {name}")
+    table = _table(rows, header, places, request, _USUAL_MARKS.get(separator))
+    layout.refuse_bare_total(table.frame, where)
+    return table
 
 
 def _table(rows: Rows, header: list[str], places: list[int], request: Request, usual_mark: str | None) -> Table:
@@ -95,12 +97,12 @@ def _find_header(text: bytes, keys: set[str], name: str) -> tuple[str, int, list
         if rows:
             header = layout.find_header(rows, keys)
             regularity = max(Counter(len(cells) for cells in rows if len(cells) > 1).values(), default=0)
-            found.append(((header.found, regularity, header.full), separator, lines[header.row], rows[header.row]))
+            found.append(((header.found, regularity, header.full), separator, lines, rows, header))
     if not found:
         layout.refuse_no_table(name)
-    rank, separator, line_number, cells = max(found, key=lambda one: one[0])
-    layout.refuse_unnamed_columns(cells, rank[0], name)
-    return separator, line_number, cells
+    _, separator, lines, rows, header = max(found, key=lambda one: one[0])
+    layout.refuse_unnamed_columns(rows, header, name)
+    return separator, lines[header.row], rows[header.row]
 
 
 def _refuse_open_quotes(rows: Rows, separator: str, width: int, name: str) -> None:
@@ -136,7 +138,7 @@ def _refuse_ragged_rows(rows: Rows, header: list[str], name: str) -> None:
         )
 
 
-def _refuse_other_rows(rows: Rows, header: list[str], name: str) -> None:
+def _refuse_other_rows(rows: Rows, header: list[str], where: str) -> None:
     worded, cells = other_texts(rows.first_values(), len(rows.line))
     leftmost = rows.first == rows.first.min()
     alone = (rows.filled == 1) & (len(header) > 2)
@@ -147,4 +149,4 @@ def _refuse_other_rows(rows: Rows, header: list[str], name: str) -> None:
         if layout.may_be_no_person(text, lone)
     ]
     numbered = 2 * leftmost[worded].sum() < leftmost.sum()
-    layout.refuse_other_rows(openings, rows.line.tolist(), bool(numbered), f"Line {{}} of {name}")
+    layout.refuse_other_rows(openings, rows.line.tolist(), bool(numbered), where)

@@ -1,6 +1,7 @@
 """A column of number codes with value labels: as categories, or as a measurement with a few remarks."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from numbers import Real
 
@@ -9,7 +10,7 @@ import numpy as np
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import as_code, is_customary, likely_codes
+from paribus.data.codes import as_code, is_customary
 from paribus.data.column import Column, Holds
 from paribus.data.labels import Label, means_a_gap, name_categories
 from paribus.data.numbers import TRUTHS
@@ -19,6 +20,7 @@ _SAYS_NO = re.compile(
     r"|\b(did ?n.?t|did not|controls?|placebo|sham|comparator|(usual|standard)( of)? care|alive|living|survivor"
     r"|survived|censored|free)\b"
 )
+_BOUND = re.compile(r"[+<>≤≥]|\b(or|and|plus|over|under|above|below|than|least|oder|und|ou|et|o)\b")
 _SAYS_YES = re.compile(r"(yes|true|present|positive|treated|treatment|intervention|exposed|case|event|dead|died|death)")
 
 
@@ -32,11 +34,13 @@ def codes_of(distinct: Sequence[object]) -> Floats | None:
 
 
 def labelled_column(
-    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, notes: list[str]
+    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, typed: bool, notes: list[str]
 ) -> Column:
+    """`typed` says that its dtype is category, which is enough for a confounder and does not bar a measurement."""
     labels = {float(value.code): value for value in distinct if isinstance(value, Label)}
     levels = np.unique(codes)
-    categories = len(levels) > 2 and name_categories([labels.get(level, level) for level in levels.tolist()])
+    named = name_categories([labels.get(level, level) for level in levels.tolist()])
+    categories = len(levels) > 2 and (named or (typed and holds == "anything"))
     values = np.append(codes, np.nan)[row_code]  # A gap's code is -1.
     column = Column(name, values, None, categories or holds == "codes", value_labels=labels)
     if holds == "labels":
@@ -57,7 +61,7 @@ def labelled_column(
         raise DataError(
             f"Column {quote(name)} holds amounts, but has {found} in {counted(int(np.isin(values, gaps).sum()), 'row')}"
             f".\nIf that stands for a gap, add missing_codes = {{ {quote(name)} = [{', '.join(map(as_code, gaps))}] }}"
-            ". If it is a real amount, save it without that label."
+            ". Otherwise save it as the amount that it means, with no label."
         )
     else:
         found = listing((f"{as_code(code)} is {quote(label)}" for code, label in sorted(labels.items())), most=4)
@@ -68,18 +72,23 @@ def labelled_column(
 
 def labelled_gaps(labels: dict[float, Label], levels: Floats) -> list[float]:
     """The labelled values of a measurement that are no amounts, by their label or, in any language, by their code."""
-    apart = likely_codes(levels)
-    negative = [code for code in labels if code < 0]
-    only_labelled_are_negative = len(negative) == np.sum(levels < 0)
+    units = Counter(label.unit for label in labels.values())
 
-    def is_gap(code: float, label: Label) -> bool:
-        if means_a_gap(label):
-            return True
-        if re.search(rf"(?<![\d.]){re.escape(as_code(code))}(?!\d)", label.wording) and code not in apart:
-            return False  # As "99 or older" is not.
-        return code in apart or (is_customary(code) and abs(code) > 9) or (code < 0 and only_labelled_are_negative)
+    def is_amount(code: float, label: Label) -> bool:
+        """As "25 years" among its like is, and "99 or older", and "none" at 0."""
+        bound = as_code(code) in label.wording and _BOUND.search(label.wording)
+        return bool(bound or (label.unit and units[label.unit] > 1) or (code == 0 and _SAYS_NO.search(label.wording)))
 
-    return sorted(code for code, label in labels.items() if is_gap(code, label))
+    unsure = [code for code, label in labels.items() if means_a_gap(label) or not is_amount(code, label)]
+    amounts = np.setdiff1d(levels, unsure)
+    low, high = (amounts[0], amounts[-1]) if len(amounts) else (-np.inf, np.inf)
+
+    def is_gap(code: float) -> bool:
+        beyond = max(low - code, code - high)
+        customary = is_customary(code) and (abs(code) > 9 or beyond > 1)
+        return bool(means_a_gap(labels[code]) or customary or beyond > max((high - low) / 2, 3) or code < 0 <= low)
+
+    return sorted(filter(is_gap, unsure))
 
 
 def affirmative(column: Column) -> float | None:

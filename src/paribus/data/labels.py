@@ -23,6 +23,7 @@ _MEANS_A_GAP = re.compile(
     r"|assessed|collected|in universe))\b"
 )
 _FEW_LEVELS = 12
+_MOST_NOMINAL = 24
 
 
 class Label(str):
@@ -43,6 +44,12 @@ class Label(str):
         """The text in the file, folded, without the code that is added to one that could be mistaken."""
         return folded(self.removesuffix(f" (code {as_text(self.code)})"))
 
+    @property
+    def unit(self) -> str:
+        """What follows its own code, as "year" does in "25 years"; nothing if it does not begin with that."""
+        number, _, rest = self.wording.partition(" ")
+        return rest.removesuffix("s") if number == as_text(self.code) else ""
+
     def answers_to(self, text: str) -> bool:
         if folded(text) in (folded(self), self.wording):
             return True
@@ -54,8 +61,11 @@ def means_a_gap(text: str) -> bool:
     return bool(_MEANS_A_GAP.search(folded(text)))
 
 
-def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str], ordered: bool) -> "pd.Series[Any]":
-    """Categories, if that is what the labels name; otherwise numbers, with a label in place of each that has one."""
+def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str], measure: str | None) -> "pd.Series[Any]":
+    """Categories, if that is what the labels name; otherwise numbers, with a label in place of each that has one.
+
+    `measure` is SPSS's level of measurement.
+    """
     code, distinct = pd.factorize(values, sort=True)
     levels: list[Any] = distinct.tolist()
     named = {level: text for level in levels if (text := texts.get(level, "").strip()) not in ("", as_text(level))}
@@ -70,8 +80,10 @@ def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str], ordered: boo
         return Label(f"{text} (code {as_text(level)})" if mistakable else text, level)
 
     levels = [label(level) if level in named else level for level in levels]
-    if values.dtype.kind != "f" or name_categories(levels):
-        return pd.Series(pd.Categorical.from_codes(code, pd.Index(levels, dtype=object), ordered))
+    # SPSS calls any column of few whole numbers nominal by itself, so that counts only beside a label that names one.
+    nominal = measure == "nominal" and len(levels) <= _MOST_NOMINAL and not all(map(means_a_gap, named.values()))
+    if values.dtype.kind != "f" or nominal or name_categories(levels):
+        return pd.Series(pd.Categorical.from_codes(code, pd.Index(levels, dtype=object), measure == "ordinal"))
     return pd.Series(np.array([*levels, np.nan], object)[code], dtype=object)  # A gap's code is -1.
 
 
@@ -82,14 +94,8 @@ def name_categories(levels: Sequence[float | Label]) -> bool:
     """
     real = [level for level in levels if not (isinstance(level, Label) and means_a_gap(level))]
     # "1 year" and "2 years" say no more than the numbers do.
-    names = {
-        re.sub(rf"^{re.escape(as_text(level.code))}\b|s$", "", level.wording) if _counts(level) else level
-        for level in real
-        if isinstance(level, Label)
-    }
-    inner = len(real) <= _FEW_LEVELS and any(isinstance(level, Label) and not _counts(level) for level in real[1:-1])
-    return inner or 2 * len(names) > len(real)
-
-
-def _counts(label: Label) -> bool:
-    return label.wording.startswith(f"{as_text(label.code)} ")
+    names = {level.unit or level for level in real if isinstance(level, Label)}
+    inner = len(real) <= _FEW_LEVELS and any(isinstance(level, Label) and not level.unit for level in real[1:-1])
+    # Stata's encode numbers the values of a text in turn, so "5" may have the code 4.
+    encoded = any(isinstance(level, Label) and as_number(level.wording) not in (None, level.code) for level in real)
+    return inner or encoded or 2 * len(names) > len(real)

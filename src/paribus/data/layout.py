@@ -5,6 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
+import numpy as np
+import pandas as pd
+
 from paribus.core.errors import DataError
 from paribus.core.wording import quote
 from paribus.data.names import folded
@@ -12,11 +15,12 @@ from paribus.data.numbers import is_number
 
 ROWS_SEARCHED = 200
 _LAST_ROWS = 8  # Room for a mean, a total and the like below the table.
+_FEWEST_SUMMED = 10
 _TOTAL = r"totals?|totale|totaal|gesamt|summe|somme"
 _SUMMARY = re.compile(
     rf"(.* )?(grand |sub-? ?)?({_TOTAL})( ?\(.*| n ?=.*)?|sum|mean|average|median|overall", re.IGNORECASE
 )
-_SURELY_SUMMARY = re.compile(r"(grand |sub-? ?)totals?", re.IGNORECASE)
+_SUBTOTAL = re.compile(r"(grand |sub-? ?)totals?", re.IGNORECASE)
 _REMARK = re.compile(r"[*†#].*|.*[\s:].*", re.DOTALL)
 
 
@@ -40,9 +44,15 @@ def find_header(rows: Sequence[Sequence[str]], keys: set[str]) -> Header:
     return Header(best, found[best], full[best])
 
 
-def refuse_unnamed_columns(header: Sequence[str], found: int, name: str) -> None:
-    if not found and 2 * sum(map(is_number, header)) >= sum(map(bool, header)):
-        raise DataError(f"{name} begins with numbers and not with column names.\nPut a row of names above them.")
+def refuse_unnamed_columns(rows: Sequence[Sequence[str]], header: Header, name: str) -> None:
+    """A person's row has numbers, or values that others have too."""
+    cells, below = rows[header.row], rows[header.row + 1 :]
+    numbers = sum(map(is_number, cells))
+    if header.found or not numbers:
+        return
+    shared = {place for row in below for place, cell in enumerate(cells[: len(row)]) if cell and cell == row[place]}
+    if 2 * numbers >= sum(map(bool, cells)) or len(shared) > 1:
+        raise DataError(f"{name} begins with values and not with column names.\nPut a row of names above them.")
 
 
 def refuse_no_table(name: str) -> NoReturn:
@@ -77,10 +87,23 @@ def refuse_other_rows(openings: Sequence[Opening], lines: Sequence[int], numbere
         where, label = place.replace("{}", f"{lines[row]:,}", 1), text.strip(" :")
         if _SUMMARY.fullmatch(label):
             at_an_end = row == 0 or row >= len(lines) - _LAST_ROWS
-            if (times[text] == 1 and at_an_end) or (numbered and leftmost) or _SURELY_SUMMARY.fullmatch(label):
+            among_the_rows = _SUBTOTAL.fullmatch(label) and 10 * times[text] < len(lines)
+            if (times[text] == 1 and at_an_end) or (numbered and leftmost) or among_the_rows:
                 raise DataError(
                     f"{where} begins {quote(label)}: it is a summary row and not a person's.\n"
                     "Delete that row. If it is a person's after all, put another column first."
                 )
         elif alone and leftmost and (numbered or times[text] == 1):
             raise DataError(f"{where} holds only {quote(text)}: it is a remark and not a person's row.\nDelete it.")
+
+
+def refuse_bare_total(frame: pd.DataFrame, place: str) -> None:
+    """A last row that no word marks, but in which a number is the sum of those above it."""
+    for name, column in frame.select_dtypes(float).items():
+        above, last = column.to_numpy()[:-1], column.iloc[-1]
+        above = above[np.isfinite(above) & (above != 0)]
+        if len(above) >= _FEWEST_SUMMED and abs(last) > np.abs(above).max() and np.isclose(last, above.sum(), 1e-4, 0):
+            raise DataError(
+                f"{place.replace('{}', f'{frame.index[-1]:,}', 1)} has the sum of {quote(name)}: it is a summary row "
+                "and not a person's.\nDelete that row."
+            )

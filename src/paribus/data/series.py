@@ -59,8 +59,11 @@ def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequen
 
 def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[str]) -> Column:
     row_code, distinct = distinct_values(series, name)
+    typed = isinstance(series.dtype, pd.CategoricalDtype)
     if (codes := codes_of(distinct)) is not None:
-        return labelled_column(name, distinct, codes, row_code, holds, notes)
+        return labelled_column(name, distinct, codes, row_code, holds, typed, notes)
+    if typed and holds == "measurements":  # It may owe its dtype to the labels of values that are now gaps.
+        typed = not any(isinstance(level, Label) for level in series.cat.categories)
     texts = [as_text(value) for value in distinct]
     for place, text in enumerate(texts):
         if is_sheet_error(text):
@@ -87,7 +90,7 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[st
         spelled = {truths[text]: text.lower() for text in sorted(truths)}
         return column(truths, (spelled.get(0, "no"), spelled.get(1, "yes")), False)
     if None not in numbers.values() and (holds != "codes" or len(set(numbers.values())) == len(numbers)):
-        return column(numbers, None, holds == "codes" or isinstance(series.dtype, pd.CategoricalDtype))
+        return column(numbers, None, holds == "codes" or typed)
 
     if holds in ("measurements", "anything"):
         _refuse_damaged_numbers(series, name, texts, row_code, holds)

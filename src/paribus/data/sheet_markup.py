@@ -51,14 +51,15 @@ class Package:
         book = self._linked("")["officeDocument"]
         links, elements = self._linked(book), self._elements(book)
         self._sheets = {
-            keys["name"]: links[next(value for key, value in keys.items() if key.endswith(":id"))]
+            keys["name"]: links.get(next((value for key, value in keys.items() if key.endswith(":id")), ""), "")
             for tag, keys in elements
             if tag == "sheet"
         }
         # Programs that write formulas and cannot work them out ask for this.
         self.awaits_calculation = any(keys.get("fullCalcOnLoad") in _TRUE for _, keys in elements)
-        if (texts := links.get("sharedStrings")) in self._parts:
-            self._refuse_false_count(self._parts[texts])
+        for path, part in self._parts.items():
+            if path == links.get("sharedStrings") or path.endswith("sharedstrings.xml"):
+                self._refuse_false_count(part)
 
     def _refuse_false_count(self, texts: zipfile.ZipInfo) -> None:
         """calamine sets room aside for as many texts as are declared."""

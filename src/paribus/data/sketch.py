@@ -22,6 +22,7 @@ _PERSONAL = re.compile(
     r"(^|[^a-z])(ids?|seqn|mrn|ssn|nhs|u?subjid|(pat|patient|person|record|pt|p)id|(sur|first|last|fore)?names?"
     r"|initials|e?mail|(tele)?phone|address|zip(code)?|postcode|dob)($|[^a-z])"
 )
+_IMPERSONAL = re.compile(r"drug|treatment|arm|group|site|cent(re|er)|clinic\W|clinic_|hospital|region")
 
 
 class Sketch(NamedTuple):
@@ -34,7 +35,8 @@ def sketch(series: "pd.Series[Any]", name: str) -> Sketch:
     gaps = int(series.isna().sum())
     if gaps == len(series):
         return Sketch("empty")
-    personal = bool(_PERSONAL.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    personal = bool(_PERSONAL.search(words)) and not _IMPERSONAL.match(words)
     if series.dtype.kind in "mM":
         found = Sketch("dates" if series.dtype.kind == "M" else "durations")
     else:
@@ -57,6 +59,8 @@ def _usable(column: Column, personal: bool) -> Sketch:
     if column.categorical and len(levels) > max(_FEWEST_ROWS_SHOWN, min(MOST_LEVELS, counts.sum() / 2)):
         return Sketch(f"text with {different}, too many to adjust for")
     unknown = tuple(label.code for label in column.value_labels.values() if means_a_gap(label))
+    if column.categorical and len(levels) > 2 * _MOST_SHOWN:  # Names repeat too, if people have several rows.
+        return Sketch(f"{len(levels):,} categories", gap_codes=unknown)
     if column.has_levels:
         kind = {1: "constant", 2: "binary"}.get(len(levels), f"{len(levels):,} categories")
         return Sketch(f"{kind}: {_levels(column)}", gap_codes=unknown)
@@ -76,8 +80,8 @@ def _levels(column: Column) -> str:
         return column.label(value) if column.labels is None else quote(column.label(value))
 
     levels, counts = column.counts
-    harmless = np.array([level in column.value_labels or abs(level) < 10_000 for level in levels.tolist()])
-    showable = np.flatnonzero((counts >= _FEWEST_ROWS_SHOWN) | (harmless & (not column.is_text)))
+    harmless = (np.abs(levels) < 10_000) & (not column.is_text and len(levels) <= _MOST_SHOWN)
+    showable = np.flatnonzero((counts >= _FEWEST_ROWS_SHOWN) | harmless)
     shown = np.sort(showable[np.argsort(-counts[showable], kind="stable")[:_MOST_SHOWN]])
     words = [f"{written(levels[place])} ({counts[place]:,})" for place in shown]
     if rest := len(levels) - len(shown):

@@ -34,12 +34,15 @@ class _Sheet(NamedTuple):
     lines: list[int]  # The number of each row that is not blank.
     rows: list[list[Any]]
 
+    def rows_between(self, top: int, bottom: int) -> range:
+        return range(bisect.bisect_left(self.lines, top), bisect.bisect_right(self.lines, bottom))
+
 
 class _Candidate(NamedTuple):
-    found: int
-    size: int
     name: str
-    header: int
+    size: int
+    top: list[list[str]]  # Its first rows, as text.
+    header: layout.Header
 
 
 def read_workbook(path: Path, request: Request) -> Table:
@@ -59,13 +62,20 @@ def read_workbook(path: Path, request: Request) -> Table:
             "Open it in Excel and save it as .xlsx with no password, or as CSV."
         ) from None
     sheets = (chosen.name, *(one.name for one in rivals))
-    header = [_text(cell) for cell in sheet.rows[chosen.header]]
-    layout.refuse_unnamed_columns(header, chosen.found, sheet.title)
+    layout.refuse_unnamed_columns(chosen.top, chosen.header, sheet.title)
+    header, first = chosen.top[chosen.header.row], chosen.header.row + 1
     places = request.places(header)
-    body = sheet._replace(lines=sheet.lines[chosen.header + 1 :], rows=sheet.rows[chosen.header + 1 :])
+    body = sheet._replace(lines=sheet.lines[first:], rows=sheet.rows[first:])
+    where = f"Row {{}} of s{sheet.title[1:]}"
+    formulas = {line for lines in sheet.markup.formulas.values() for line in lines if line > sheet.lines[first - 1]}
+    if unseen := formulas.difference(body.lines):
+        raise DataError(
+            f"{where.replace('{}', f'{min(unseen):,}', 1)} has only formulas that were never worked out.\n"
+            "Open the workbook in Excel and save it again."
+        )
     if not body.rows:
         layout.refuse_no_rows(sheet.title)
-    _refuse_other_rows(body, header)
+    _refuse_other_rows(body, header, where)
     index = pd.Index(body.lines, name="sheet row")
     columns = {place: _cells(body, place, package.awaits_calculation) for place in places}
     marks = functools.cache(lambda: _decimal_marks(body))
@@ -76,7 +86,9 @@ def read_workbook(path: Path, request: Request) -> Table:
         except DataError as fault:
             values.append(pd.Series(cells, dtype=object))
             faults[header[place]] = fault
-    return Table(assemble([header[place] for place in places], values, index), faults, sheets=sheets)
+    frame = assemble([header[place] for place in places], values, index)
+    layout.refuse_bare_total(frame, where)
+    return Table(frame, faults, sheets=sheets)
 
 
 def _sheets_to_search(book: CalamineWorkbook, request: Request, name: str) -> list[str]:
@@ -112,21 +124,25 @@ def _text(cell: object) -> str:
 def _candidate(sheet: _Sheet, name: str, keys: set[str]) -> _Candidate | None:
     if not sheet.rows:
         return None
-    header = layout.find_header([list(map(_text, cells)) for cells in sheet.rows[: layout.ROWS_SEARCHED]], keys)
-    columns = sum(not _is_blank(cell) for cell in sheet.rows[header.row])
-    return _Candidate(header.found, (len(sheet.rows) - header.row - 1) * (columns - 1), name, header.row)
+    texts = [list(map(_text, cells)) for cells in sheet.rows[: layout.ROWS_SEARCHED]]
+    for top, left, bottom, right in sheet.markup.merged:  # A name merged over two rows belongs to the lower one.
+        rows, place = sheet.rows_between(top, bottom), left - sheet.left
+        if left == right and len(rows) > 1 and rows[-1] < len(texts) and 0 <= place < len(texts[0]):
+            texts[rows[0]][place], texts[rows[-1]][place] = "", texts[rows[0]][place]
+    header = layout.find_header(texts, keys)
+    size = (len(sheet.rows) - header.row - 1) * (sum(map(bool, texts[header.row])) - 1)
+    return _Candidate(name, size, texts, header)
 
 
 def _best(candidates: list[_Candidate], name: str) -> list[_Candidate]:
     """The sheets that name most of the wanted columns, largest first. One with no table only stands alone."""
     if not candidates:
         layout.refuse_no_table(name)
-    first, *others = sorted(candidates, key=lambda one: (-one.found, -one.size))
-    return [first, *(one for one in others if one.found == first.found and one.size)]
+    first, *others = sorted(candidates, key=lambda one: (-one.header.found, -one.size))
+    return [first, *(one for one in others if one.header.found == first.header.found and one.size)]
 
 
-def _refuse_other_rows(body: _Sheet, header: list[str]) -> None:
-    where = f"Row {{}} of s{body.title[1:]}"
+def _refuse_other_rows(body: _Sheet, header: list[str], where: str) -> None:
     if hidden := sorted(body.markup.hidden.intersection(body.lines)):
         raise DataError(
             f"{body.title} has {counted(len(hidden), 'hidden row')}, from row {hidden[0]:,}, and whether they belong "
@@ -143,7 +159,8 @@ def _refuse_other_rows(body: _Sheet, header: list[str]) -> None:
             if layout.may_be_no_person(text, alone):
                 openings.append(layout.Opening(row, text, place == leftmost, alone))
     layout.refuse_other_rows(openings, body.lines, 2 * worded < sum(place == leftmost for place, _ in firsts), where)
-    if totals := body.markup.totals.intersection(body.lines):
+    totals = body.markup.totals.intersection(body.lines)
+    if 0 < 2 * len(totals) < len(body.lines):  # In most rows, such a formula numbers them.
         raise DataError(
             f"{where.replace('{}', f'{min(totals):,}', 1)} has a formula that sums up its column: it is a summary row "
             "and not a person's.\nDelete that row."
@@ -153,21 +170,16 @@ def _refuse_other_rows(body: _Sheet, header: list[str]) -> None:
 def _cells(body: _Sheet, place: int, awaits_calculation: bool) -> list[Any]:
     cells = [cell.value if isinstance(cell := row[place], CellError) else cell for row in body.rows]
     column = body.left + place
-
-    def rows_between(top: int, bottom: int) -> range:
-        return range(bisect.bisect_left(body.lines, top), bisect.bisect_right(body.lines, bottom))
-
-    formulas = [row for line in body.markup.formulas.get(column, ()) for row in rows_between(line, line)]
+    formulas = [row for line in body.markup.formulas.get(column, ()) for row in body.rows_between(line, line)]
     # Some programs leave the result of a formula empty, and others put 0 there.
     placeholders = awaits_calculation and not any(cells[row] for row in formulas)
     for row in formulas:
         if placeholders or cells[row] == "":
             cells[row] = UNCALCULATED
     for top, left, bottom, right in body.markup.merged:
-        if body.left <= left <= column <= right and any(
-            not _is_blank(body.rows[row][left - body.left]) for row in rows_between(top, top)
-        ):
-            for row in rows_between(top + (left == column), bottom):
+        shown = (body.rows[row][left - body.left] for row in body.rows_between(top, top))
+        if body.left <= left <= column <= right and not all(map(_is_blank, shown)):
+            for row in body.rows_between(top + (left == column), bottom):
                 cells[row] = MERGED
     return cells
 
@@ -184,7 +196,7 @@ def _column(name: str, cells: list[Any], marks: Callable[[], set[str]], index: p
     texts = Cells.of(name, values[is_text].tolist())
     # Excel turns into numbers the texts that it understands, so those beside them follow no known convention.
     seen = set() if len(texts.readings) < 2 else set(".,") if stored else marks()
-    values[is_text] = texts.values(seen, None, index[is_text], coded)
+    values[is_text] = texts.as_written() if coded else texts.values(seen, None, index[is_text], False)
     if texts.present.any() and (stored - {int, float} or any(isinstance(cell, str) for cell in values[is_text])):
         return pd.Series(values, dtype=object) if stored else values
     if stored <= {int, float}:
