@@ -88,17 +88,19 @@ def formula_design(
     """An orthonormal basis of the formula's terms over the `fitted` rows, so that units and shifts cannot matter."""
     rows, layers = len(cohort.rows), 1 + with_treatment
     terms = _terms(formula, cohort, layers)
-    _refuse_if_too_large(key, layers * rows, 1 + sum(math.prod(factor.width for factor in term) for term in terms))
-    blocks, names = [np.ones((1, layers * rows))], ["the intercept"]
-    for term in terms:
+    width = 1 + sum(math.prod(factor.width for factor in term) for term in terms)
+    _refuse_if_too_large(key, layers * rows, width)
+    columns, names = np.empty((width, layers * rows)), ["the intercept"]  # By term, so that sums run along memory.
+    columns[0] = 1
+    while terms:
+        term = terms.pop(0)  # Its values are freed as the design fills.
         block, labels = term[0].expand()
         for factor in term[1:]:
             other, other_labels = factor.expand()
             block = (block[:, :, None] * other[:, None, :]).reshape(len(block), -1)
             labels = [f"{label}:{other_label}" for label in labels for other_label in other_labels]
-        blocks.append(block.T)
+        columns[len(names) : len(names) + len(labels)] = block.T
         names += labels
-    columns = np.concatenate(blocks)  # A row for each term, so that sums run along memory.
     seen = (np.arange(rows) + rows * (cohort.treated == 1) * with_treatment)[fitted]
     kept = np.flatnonzero(_orthonormalise(columns, seen))
     if len(kept) >= (size := len(seen)):

@@ -100,7 +100,7 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
         unused = {name: None for name in unused if not (adjusts and name in named)}
 
     compared = designs.get(_COMPARED_BY.get(analysis.estimator, ""))
-    if compared is not None and np.abs(compared[0] - compared[1]).max() < 1e-8:
+    if compared is not None and all(np.abs(one - other).max() < 1e-8 for one, other in compared.transpose(2, 0, 1)):
         raise PlanError(
             f"The {analysis.estimator} formula has no term for the treatment that the other terms do not determine, "
             f"so it could show no effect.\nPut {quote(treatment)} first in it."

@@ -18,8 +18,8 @@ _CERTAIN = 1e-7  # A fitted probability nearer than this to 0 or 1 is a sign of 
 
 def single_shift(design: Floats) -> Floats | None:
     """What treatment adds to a row of the design, if that is the same for every row."""
-    shifts = design[1] - design[0]
-    return shifts[0] if np.abs(shifts - shifts[0]).max() < 1e-8 else None
+    is_single = all(np.ptp(treated - control) < 1e-8 for control, treated in design.transpose(2, 0, 1))
+    return design[1, 0] - design[0, 0] if is_single else None
 
 
 @dataclass(frozen=True)
