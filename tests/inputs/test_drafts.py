@@ -84,6 +84,8 @@ def test_nobody_is_identified():
         height=["ask Secret"] + [170] * 119,
     )
     assert not re.search("Secret|987", drafted(table))
+    many = pd.DataFrame({"who": [f"Secret {row}" for row in range(1_200)], "y": 1})
+    assert about(drafted(many), "who") == "text with 1,200 different values, too many to adjust for; no gaps"
 
 
 def test_names_and_levels_stay_text():

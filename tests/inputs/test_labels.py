@@ -1,6 +1,7 @@
 """Stata, SPSS and SAS files: value labels, declared gaps and dates."""
 
 import pickle
+import re
 import shutil
 from pathlib import Path
 
@@ -126,6 +127,8 @@ def test_labels_name_the_event_and_the_cause(labelled):
     with pytest.raises(pb.DataError, match="Which one is the event"):
         run(path, "unadjusted", outcome=until(cause=None, censored=None))
     path = labelled(status={0: "Censored", 1: "Died"})
+    with pytest.raises(pb.DataError, match='censored is "Lots"'):
+        run(path, "unadjusted", outcome=until(censored=["Censored", "Lots"]))
     by_label = run(path, "unadjusted", outcome=until(cause="Died", censored="Censored"))
     assert_same(by_label, run(TEXT, "unadjusted", outcome=until()))
 
@@ -138,7 +141,7 @@ def test_a_labelled_gap_in_a_measurement_is_refused_until_it_is_named(labelled, 
     path = labelled(CODED.assign(age=CODED["age"].mask(FIRST, code)), age={code: label})
     analysis = pb.Analysis(estimator="gformula", missing="complete_case")
     for data in (path, pb.read(path)):
-        with pytest.raises(pb.DataError, match=f'{code} labelled "{label}" in 6 rows'):
+        with pytest.raises(pb.DataError, match=re.escape(f'{code} labelled "{label}" in 6 rows')):
             run(data, analysis)
         for name in (code, label):
             assert_same(run(data, analysis, missing_codes={"age": name}), run(TEXT[~FIRST], analysis))

@@ -155,10 +155,9 @@ def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tupl
 
 def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: str) -> tuple[list[float], list[float]]:
     cause = [named_level(column, "cause", level) for level in outcome.cause or ()]
-    if column.value_labels and outcome.censored not in (None, (0,)):  # A mistyped label would name a competing event.
-        for level in outcome.censored or ():
-            if column.value_of(level) is None:
-                named_level(column, "censored", level)
+    for level in outcome.censored or ():
+        if column.value_labels and column.value_of(level) is None:  # Its rows would count as a competing event.
+            named_level(column, "censored", level)
     censored = [value for level in outcome.censored or () if (value := column.value_of(level)) is not None]
     if outcome.censored and not np.isin(levels, censored).any() and len(levels) > 1:
         # Data need not have any censoring, but a wrong level would turn it all into a competing event.

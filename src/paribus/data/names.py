@@ -19,7 +19,7 @@ def place_of(name: str, columns: Sequence[str]) -> int:
     if not places:
         raise DataError(
             f"The data have no column {quote(name)}.{suggestion(name, columns)}\n"
-            f"Choose among {listing(map(quote, columns), most=30)}."
+            f"Choose among {listing(map(quote, columns), most=30) or 'none'}."
         )
     if len(places) > 1:
         raise DataError(

@@ -39,6 +39,8 @@ def sketch(series: "pd.Series[Any]", name: str) -> Sketch:
     personal = bool(_PERSONAL.search(words)) and not _IMPERSONAL.match(words)
     if series.dtype.kind in "mM":
         found = Sketch("dates" if series.dtype.kind == "M" else "durations")
+    elif texts := _too_many_texts(series):
+        found = Sketch(f"text with {texts:,} different values, too many to adjust for")
     else:
         try:
             column = read_column(series, name, "anything", (), [])
@@ -46,6 +48,15 @@ def sketch(series: "pd.Series[Any]", name: str) -> Sketch:
         except DataError:
             found = _unusable(series, name)
     return found._replace(words=f"{found.words}; {counted(gaps, 'gap') if gaps else 'no gaps'}")
+
+
+def _too_many_texts(series: "pd.Series[Any]") -> int:
+    """Their number, if it is past the limit. This spares reading each of a million identifiers."""
+    if pd.api.types.infer_dtype(series) != "string":
+        return 0
+    distinct = series.dropna().unique()
+    readable = sum(is_number(text) or looks_like_date(text) for text in map(as_text, distinct[:MOST_LEVELS]))
+    return len(distinct) if len(distinct) > MOST_LEVELS > 2 * readable else 0
 
 
 def _usable(column: Column, personal: bool) -> Sketch:
