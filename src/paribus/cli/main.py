@@ -59,8 +59,8 @@ def _simulate(arguments: argparse.Namespace, outputs: Outputs) -> "paribus.Study
     if arguments.file.suffix.lower() != ".toml":
         raise PlanError("simulate needs a plan.\nGive one whose name ends in .toml, or the folder of a simulation.")
     plan = paribus.read_plan(arguments.file)
-    inputs = [arguments.file, plan.data, plan.simulation and plan.simulation.outcome_data]
-    outputs.check("simulate", inputs + (stored_files(arguments.out) if arguments.out else []), arguments.out)
+    inputs = [arguments.file, plan.data, plan.simulation.outcome_data if plan.simulation else None]
+    outputs.check("simulate", [*inputs, *(stored_files(arguments.out) if arguments.out else [])], arguments.out)
     return paribus.simulate(plan, **keys)
 
 

@@ -43,12 +43,6 @@ def rows_at(cohort: Cohort, places: Ints) -> Cohort:
     return cohort.take(position[places])
 
 
-def shown_levels(column: Column) -> Floats:
-    """Of two levels, one says all."""
-    levels = column.counts[0]
-    return levels[1:] if len(levels) == 2 else levels
-
-
 def compare_arms(
     used: Cohort, confounders: Sequence[Column], weight: Floats, score: Floats | None, analysis: Analysis
 ) -> Comparability:
@@ -95,8 +89,8 @@ def _moments(column: Column, known: Column, weights: Floats) -> Iterator[tuple[s
         levels = known.counts[0]
         level = np.searchsorted(levels[:-1], values)
         totals = np.array([np.bincount(level, own, len(levels)) for own in seen])
-        shown = shown_levels(known)
-        for value, shares in zip(shown, (totals.T / totals.sum(axis=1))[len(levels) - len(shown) :], strict=True):
+        first = int(len(levels) == 2)  # Of two levels, one says all.
+        for value, shares in zip(levels[first:], (totals.T / totals.sum(axis=1))[first:], strict=True):
             yield known.label(value), shares, shares * (1 - shares)
     else:
         origin = values[:1].sum()  # Measured from one of its own values, a constant is exactly 0.

@@ -5,7 +5,6 @@ import numpy as np
 from paribus.core.arrays import Floats
 from paribus.core.records import Records
 from paribus.data.cohort import Cohort
-from paribus.estimation.balance import shown_levels
 from paribus.estimators.sample import ARMS
 
 BASELINE = ("variable", "level", "arm", "rows", "missing", "percent", "mean", "sd", "median", "q1", "q3")
@@ -27,7 +26,7 @@ def baseline_of(used: Cohort, everyone: Cohort) -> Records:
             levels = known.counts[0]
             level = np.searchsorted(levels, values)
             counts, totals = (np.bincount(level, own, len(levels)) for own in (None, weight))
-            for value in known.order or shown_levels(known):
+            for value in known.order or levels:
                 if (place := np.flatnonzero(levels == value)).size:
                     percent = 100 * totals[place[0]] / totals.sum() if len(values) else None
                     records.append(key | {"level": known.label(value), "rows": counts[place[0]], "percent": percent})

@@ -46,13 +46,16 @@ def assumptions(cohort: Cohort, analyses: Mapping[str, Analysis]) -> list[Paragr
         ),
         Paragraph(f"{apart}.", "Sampling."),
     ]
-    holders: dict[tuple[str, str], list[str]] = {}
+    holders: dict[str, dict[str, list[str]]] = {}
     for name, analysis in analyses.items():
-        for assumption in _own(cohort, analysis):
-            holders.setdefault(assumption, []).append(quote(name))
-    leads = list(dict.fromkeys(lead for lead, _ in holders))
-    for (lead, text), names in sorted(holders.items(), key=lambda item: leads.index(item[0][0])):
-        found.append(Paragraph(text + f" (for {listing(names)})" * (len(names) < len(analyses)) + ".", lead))
+        for lead, text in _own(cohort, analysis):
+            holders.setdefault(lead, {}).setdefault(text, []).append(quote(name))
+    for lead, texts in holders.items():
+        sentences = (
+            f"{text}." if len(names) == len(analyses) else f"For {listing(names)}, {text[0].lower()}{text[1:]}."
+            for text, names in texts.items()
+        )
+        found.append(Paragraph(" ".join(sentences), lead))
     return found
 
 
@@ -72,7 +75,7 @@ def _own(cohort: Cohort, analysis: Analysis) -> Iterator[tuple[str, str]]:
     ):
         yield (
             lead,
-            "Being left out for a gap does not depend on the outcome. The effect is that in the rows that remain",
+            "Being left out for a gap does not depend on the outcome, and the effect is that in the rows that remain",
         )
     if analysis.missing == "indicator" and any(column.gaps.any() for column in cohort.confounders):
         yield lead, "A confounder's value does not confound when it is missing"

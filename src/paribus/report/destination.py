@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -63,6 +64,8 @@ def write_whole(target: Path, content: bytes) -> None:
     try:
         target.parent.mkdir(exist_ok=True)
         partial.write_bytes(content)
+        with contextlib.suppress(OSError):  # A file that was private stays so.
+            shutil.copymode(target, partial)
         partial.replace(target)
     except OSError as error:
         raise DataError(

@@ -22,7 +22,7 @@ from paribus.report.progress import reporting
 CURVE_TIMES = 10
 
 _ENOUGH_HORIZONS = 5  # So many make a curve by themselves.
-_MOST_BINS = 40
+_MOST_BINS = 30
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Diagnostics:
             if (shares := self._comparability(name).scores) is None:
                 continue
             first, last = np.flatnonzero(shares[0].sum(axis=0))[[0, -1]]
-            width = next(width for width in (1, 2, 5, 10, 20, 25) if last // width - first // width < _MOST_BINS)
+            width = next(width for width in (1, 2, 5, 10, 20, 25, 50) if last // width - first // width < _MOST_BINS)
             before, after = shares.reshape(2, 2, -1, width).sum(axis=3)
             records += [
                 {"analysis": name, "arm": ARMS[arm], "before": before[arm, place], "after": after[arm, place]}

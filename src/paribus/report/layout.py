@@ -18,6 +18,10 @@ def places_for(se: float | None, estimate: float | None, digits: int = 3) -> int
     return max(0, digits - 1 - math.floor(math.log10(scale)))
 
 
+def places_for_ratio(se: float | None) -> int:
+    return 3 if se and se < 0.02 else 2
+
+
 def limits(lower: float | None, upper: float | None, places: int) -> str:
     ends = number(lower, places), number(upper, places)
     return "-" if ends == ("-", "-") else " to ".join(ends)

@@ -7,6 +7,7 @@ import numpy as np
 
 from paribus.core.wording import counted, listing
 from paribus.data.cohort import Cohort
+from paribus.data.formula import main_effects
 from paribus.estimation.evidence import Evidence
 from paribus.estimation.nuisance import is_held_out
 from paribus.missing.patterns import gaps_of
@@ -14,7 +15,7 @@ from paribus.report.references import Citations
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
-POPULATIONS = {"all": "the whole population", "treated": "the treated", "control": "the controls"}
+POPULATIONS = {"all": "everyone analysed", "treated": "the treated", "control": "the controls"}
 
 _ESTIMATORS = {
     "tmle": ("targeted maximum likelihood estimation", "van der Laan and Rubin 2006"),
@@ -98,8 +99,8 @@ class Methods:
         if analysis.censoring == "modelled":
             yield (
                 f"{replaced}. They were weighted by a Cox model of censoring, with a baseline for each arm and "
-                f"{_terms(analysis.censoring_model)}, and augmented by Cox models of the events with the same terms "
-                f"{self.cite('Rubin and van der Laan 2007')}."
+                f"{self._terms(analysis.censoring_model)}, and augmented by Cox models of the events with the same "
+                f"terms {self.cite('Rubin and van der Laan 2007')}."
             )
             if analysis.censoring_bound:
                 yield (
@@ -120,7 +121,7 @@ class Methods:
             yield f"{listing(targets).capitalize()} {'was' if len(targets) == 1 else 'were each'} modelled by {model}."
         if analysis.msm_model:
             kind = "logistic" if self.used.binary else "linear"
-            yield f"The marginal structural model was a {kind} regression with {_terms(analysis.msm_model)}."
+            yield f"The marginal structural model was a {kind} regression with {self._terms(analysis.msm_model)}."
         if held_out := [_TARGETS[key].lower() for key in keys if is_held_out(key, analysis)]:
             which = "Each row's predictions" + f" of {listing(held_out)}" * (len(held_out) < len(keys))
             learned = any(not isinstance(analysis.models[key], str) for key in keys)
@@ -147,7 +148,7 @@ class Methods:
             kind = "Cox regression" + " for each cause" * (len(self.used.events) > 1) + " (Efron's ties, all follow-up)"
         elif key == "outcome_model" and analysis.link in ("logit", "cloglog"):
             kind = f"regression on the {analysis.link} link"
-        return f"{kind} with {_terms(model)}"
+        return f"{kind} with {self._terms(model)}"
 
     def _weights(self, analysis: Analysis) -> Iterator[str]:
         question = self.used.question
@@ -156,10 +157,11 @@ class Methods:
             if SUPPORT[analysis.estimator].doubly_robust:
                 observed = " with an observed outcome" * ("observation_model" in analysis.models)
                 yield (
-                    f"The probability of being in each arm{observed} was bounded below at {analysis.bound:.3g} ({met})."
+                    f"The probability of being in each arm{observed} was bounded below at {analysis.bound:.3g}, "
+                    f"which affected {met}."
                 )
             else:
-                yield f"Stabilised weights were capped at {1 / analysis.bound:.3g} ({met})."
+                yield f"Stabilised weights were capped at {1 / analysis.bound:.3g}, which affected {met}."
         if question.weights is not None:
             yield f"The sampling weights in {question.weights} entered every fit, the estimate and its variance."
 
@@ -259,6 +261,13 @@ class Methods:
         if analysis.interval == "guarded":
             yield "To guard against poor overlap, the variance was raised if the fitted models implied a larger one."
 
-
-def _terms(formula: str | None) -> str:
-    return "no terms" if formula in (None, "1") else f"the terms {formula}"
+    def _terms(self, formula: str | None) -> str:
+        """The usual formulas are put in words."""
+        treatment, confounders = self.used.question.treatment, list(self.used.question.confounders)
+        usual = {
+            main_effects(confounders): "main effects of the confounders",
+            main_effects([treatment, *confounders]): "main effects of the treatment and the confounders",
+        }
+        if formula is None or formula == "1":
+            return "no terms"
+        return usual[formula] if confounders and formula in usual else f"the terms {formula}"

@@ -21,10 +21,10 @@ def measure_title(measure: Any, time: Any) -> str:
 
 
 def quantity_title(measure: Any, time: Any, contrast: str) -> str:
-    words = f"if {contrast}" if contrast in ("treated", "control") else contrast.replace("_", " ")
-    if pd.isna(measure) or contrast in ("hazard_ratio", "conditional_odds_ratio"):
-        return words.capitalize()
-    return f"{measure_title(measure, time)}, {words}"
+    if contrast in ("treated", "control"):
+        return f"{measure_title(measure, time)} if {contrast}"
+    named = f"{measure_title(measure, None)} {contrast}" if pd.notna(measure) and "_" not in contrast else contrast
+    return named[0].upper() + named[1:].replace("_", " ") + ("" if pd.isna(time) else f" by {time:.10g}")
 
 
 def term_names(table: pd.DataFrame) -> list[str]:

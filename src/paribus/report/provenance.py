@@ -2,6 +2,7 @@
 
 import functools
 import platform
+import re
 from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
@@ -32,7 +33,7 @@ def repeating(command: str, plan: Mapping[str, Any], fingerprint: str, used: Map
         data = (
             "beside the data" if "data" in plan else 'with a first line that names the data, as in data = "cohort.csv"'
         )
-        how = f"Save this plan as plan.toml, {data}, and run: paribus {command} plan.toml"
+        how = f"Save this plan as plan.toml, {data}. Then run “paribus {command} plan.toml”."
     rows = [
         ["Seed", str(plan["seed"])],
         ["Data fingerprint", fingerprint],
@@ -48,8 +49,14 @@ def repeating(command: str, plan: Mapping[str, Any], fingerprint: str, used: Map
             "What this run used", ["", "Value"], rows, f"The fingerprint is a SHA-256 digest of {of_what}.", worded=2
         ),
         Paragraph(how),
-        Code(tomli_w.dumps({key: value for key, value in plan.items() if value is not None})),
+        Code(_as_toml(plan)),
     ]
+
+
+def _as_toml(plan: Mapping[str, Any]) -> str:
+    """With each list on one line. No string is touched, since tomli_w escapes the newlines in them."""
+    text = tomli_w.dumps({key: value for key, value in plan.items() if value is not None})
+    return re.sub(r",\n +", ", ", re.sub(r"(?<=\[)\n +|,\n *(?=\])", "", text))
 
 
 def references(cite: Citations) -> list[Block]:

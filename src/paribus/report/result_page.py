@@ -78,7 +78,7 @@ class ResultPage:
         names = cohort.question.confounders
         named = f" The confounders were {listing(names, most=len(names))}." * bool(names)
         if categories := [column.name for column in cohort.confounders if column.categorical]:
-            named += f" Those taken as categories were {listing(categories, most=len(names))}."
+            named += f" Taken as categories: {listing(categories, most=len(names))}."
         yield Paragraph(f"The analysis used paribus {self.about['versions']['paribus']}.{named}")
         said = {
             name: Methods(one.evidence, cohort, diagnostics.used(name), self.cite).sentences()
@@ -156,6 +156,7 @@ class ResultPage:
                 terms > adjustment.MOST_TERMS
             )
             yield Picture("Balance of the confounders", adjustment.balance(part), footnote)
+            yield result_tables.differences(part, adjustment.MOST_TERMS)
 
     def _learners(self) -> Iterator[Block]:
         for names, table in result_tables.alike(self.tables["learners"]):

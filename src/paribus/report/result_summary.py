@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterator, Mapping
 
 from paribus.core.records import Estimate, Measure
+from paribus.core.wording import listing
 from paribus.estimation.findings import Findings
 from paribus.report.blocks import Block, Bullets, Paragraph, Table
-from paribus.report.layout import limits, number, p_value, places_for
+from paribus.report.layout import limits, number, p_value, places_for, places_for_ratio
 from paribus.report.methods import POPULATIONS
 from paribus.report.naming import quantity_title
 from paribus.report.terminal import Setting, describe
@@ -19,17 +20,20 @@ def summary(setting: Setting, findings: Mapping[str, Findings]) -> list[Block]:
 
 
 def notes(setting: Setting, findings: Mapping[str, Findings], tidy: Tidy = str) -> list[Block]:
-    common = [
-        note for note in next(iter(findings.values())).notes if all(note in one.notes for one in findings.values())
-    ]
-    lists = [("On every analysis" * (len(findings) > 1), setting.notes + common)]
-    lists += [(f"On {name}", [note for note in one.notes if note not in common]) for name, one in findings.items()]
-    return [Bullets([Paragraph(tidy(note)) for note in own], title) for title, own in lists if own]
+    """Each is given once, under the analyses that it holds for."""
+    lists = {tuple(findings): setting.notes.copy()}
+    for note in dict.fromkeys(note for one in findings.values() for note in one.notes):
+        lists.setdefault(tuple(name for name, one in findings.items() if note in one.notes), []).append(note)
+
+    def title(names: tuple[str, ...]) -> str:
+        return f"On {listing(names, most=30)}" if len(names) < len(findings) else "On every analysis" * (len(names) > 1)
+
+    return [Bullets([Paragraph(tidy(note)) for note in own], title(names)) for names, own in lists.items() if own]
 
 
 def _places(row: Estimate, findings: Findings) -> int:
     if row.contrast.endswith("ratio"):
-        return 2 if (row.se or 1) > 0.02 else 3
+        return places_for_ratio(row.se)
     difference = _find(findings, row.measure, row.time, "difference")
     return places_for(difference.se, difference.estimate, digits=2)
 
@@ -52,7 +56,7 @@ def _headline(name: str, findings: Findings) -> Paragraph:
             f"With no adjustment for confounding, the {title} is {arms[0]} in the treated and {arms[1]} in the controls"
         )
     else:
-        population = POPULATIONS[analysis.population] + " left after trimming" * bool(analysis.trim)
+        population = POPULATIONS[analysis.population] + " after trimming" * bool(analysis.trim)
         found = f"In {population}, the estimated {title} is {arms[0]} if treated and {arms[1]} if control"
     text = f"{found}: a difference of {number(difference.estimate, places)} ({interval})."
     return Paragraph(f"{text} It is a causal effect only if no confounder is left out.", f"{name}.", "key")

@@ -94,6 +94,21 @@ def balance(table: pd.DataFrame, threshold: float) -> Table:
     return Table("The largest standardised differences", header, rows, footnote, worded=2)
 
 
+def differences(table: pd.DataFrame, most: int) -> Table:
+    """A pair of columns for each analysis, and a row for each of the worst terms, in the question's order."""
+    table = table.assign(term=term_names(table), worst=table[["before", "after"]].abs().max(axis=1))
+    columns = {
+        f"{name}: {stage}": dict(zip(own["term"], own[stage], strict=True))
+        for (name,), own in grouped(table, "analysis")
+        for stage in ("before", "after")
+        if own[stage].notna().any()
+    }
+    worst = table.groupby("term", sort=False)["worst"].max()
+    terms = worst.index[worst.rank(method="first", ascending=False, na_option="bottom") <= most]
+    rows = [[term, *(number(column.get(term), 3) for column in columns.values())] for term in terms]
+    return Table("Standardised differences before and after weighting", ["Term", *columns], rows)
+
+
 def arms(table: pd.DataFrame) -> Table:
     """Without the range of the score, whose ends are two people's."""
     columns = {"rows": "Rows", "outcomes": "Outcomes used", "events": "Events", "effective_size": "Effective size"}

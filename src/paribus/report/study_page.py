@@ -1,6 +1,6 @@
 """The report of a simulation, section by section. It needs only what the study's folder holds."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,8 +38,8 @@ class StudyPage:
 
     def document(self) -> Document:
         about, tables, plan = self.about, self.tables, self.about["plan"]
-        sections = {
-            "Verdict": [
+        sections: dict[str, Iterable[Block]] = {
+            "Findings": [
                 *summary(self.stored["question"], self.verdict, tables["performance"], tables["intervals"]),
                 *self._judgements(),
             ],

@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 
 from paribus.report.naming import grouped, measure_title, term_names
 from paribus.report.plots.canvas import (
@@ -13,6 +12,7 @@ from paribus.report.plots.canvas import (
     ORANGE,
     PALE,
     add_legend,
+    as_percent,
     drawing,
     label,
     name_rows,
@@ -35,9 +35,10 @@ def overlap(scores: pd.DataFrame) -> Figure:
             edges = np.append(own["lower"], own["upper"].iloc[-1])
             axes.stairs(sign * own["before"], edges, fill=True, color=colour, alpha=0.55, label=arm)
             if own["after"].notna().any():
-                axes.stairs(sign * own["after"], edges, color="black", linewidth=0.9, label="after weighting")
+                last = "after weighting" * (sign < 0)
+                axes.stairs(sign * own["after"], edges, color="black", linewidth=0.9, label=last)
         axes.axhline(0, color=GREY, linewidth=0.8)
-        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{100 * abs(value):g}%"))
+        axes.yaxis.set_major_formatter(lambda share, place: as_percent(abs(share), place))
         axes.set(title=label(name), xlabel="Propensity score", ylabel="Share of the arm")
     add_legend(figure)
     return figure

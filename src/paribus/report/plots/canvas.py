@@ -102,6 +102,10 @@ def label(text: object, width: int = 34) -> str:
     return "\n".join(lines)
 
 
+def as_percent(share: float, _: float) -> str:
+    return f"{round(100 * share, 8) + 0:g}%".replace("-", "\N{MINUS SIGN}")
+
+
 def name_rows(axes: Axes, names: list[str]) -> None:
     """The first is at the top."""
     axes.set_yticks(range(len(names)), names)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from paribus.report.layout import places_for, with_limits
+from paribus.report.layout import places_for, places_for_ratio, with_limits
 from paribus.report.naming import grouped, quantity_title
 from paribus.report.plots.canvas import (
     ARM_COLOURS,
@@ -17,6 +17,7 @@ from paribus.report.plots.canvas import (
     GREY,
     ORANGE,
     add_legend,
+    as_percent,
     blank,
     drawing,
     label,
@@ -36,8 +37,8 @@ def forest(table: pd.DataFrame, analyses: Mapping[str, Analysis]) -> Figure:
     groups = grouped(drawn, "measure", "time", "contrast")
     names = {name: label(name + _unlike_the_first(analysis, analyses)) for name, analysis in analyses.items()}
     heights = [0.2 + row_height(list(names.values())) * len(rows) for _, rows in groups]
-    figure = blank(0.1 + sum(heights) + 0.55 * len(groups))
-    every = figure.subplots(len(groups), squeeze=False, height_ratios=heights)[:, 0]
+    figure = blank(0.1 + sum(heights) + 0.6 * len(groups))
+    every = figure.subplots(len(groups), squeeze=False, height_ratios=heights, gridspec_kw={"hspace": 0.1})[:, 0]
     for axes, ((measure, time, contrast), rows) in zip(every, groups, strict=True):
         ratio, values = contrast.endswith("ratio"), rows[["estimate", "lower", "upper"]].to_numpy(np.float64)
         axes.set_title(quantity_title(measure, time, contrast))
@@ -46,11 +47,11 @@ def forest(table: pd.DataFrame, analyses: Mapping[str, Analysis]) -> Figure:
         axes.axvline(int(ratio), color=GREY, linewidth=0.8)
         axes.hlines(range(len(rows)), *values[:, 1:].clip(*ends).T, color=BLUE)
         axes.plot(values[:, 0], range(len(rows)), "s", color=BLUE)
-        places = 2 if ratio else places_for(rows["se"].median(), rows["estimate"].abs().max(), digits=2)
-        for place, numbers in enumerate(values):
-            axes.text(
-                1.03, place, with_limits(*numbers, places=places), transform=axes.get_yaxis_transform(), va="center"
-            )
+        se = rows["se"].min()
+        places = places_for_ratio(se) if ratio else places_for(se, rows["estimate"].abs().max(), digits=2)
+        for place, (estimate, lower, upper) in enumerate(values):
+            text = with_limits(estimate, lower, upper, places)
+            axes.text(1.03, place, text, transform=axes.get_yaxis_transform(), va="center")
     return figure
 
 
@@ -103,13 +104,14 @@ def curves(points: pd.DataFrame, at_start: Mapping[str, int], unit: str) -> Figu
         for at in shown:
             counts.text(times[at], place, f"{at_risk[at]:,}", ha="center", va="center", color=colour, size=7.5)
     band, pointwise = ([from_zero("difference", kind + end) for end in ("lower", "upper")] for kind in ("band_", ""))
-    difference.fill_between(times, *band, color=GREY, alpha=0.12, lw=0, label="band for all times at once")
-    difference.fill_between(times, *pointwise, color=GREY, alpha=0.25, lw=0, label="pointwise interval")
+    if points["lower"].notna().any():
+        difference.fill_between(times, *band, color=GREY, alpha=0.12, lw=0, label="band for all times at once")
+        difference.fill_between(times, *pointwise, color=GREY, alpha=0.25, lw=0, label="pointwise interval")
     difference.plot(times, from_zero("difference", "estimate"), "o-", color="black", ms=3)
     difference.axhline(0, color=GREY, linewidth=0.8)
     for axes, name in ((risks, "Risk"), (difference, "Treated \N{MINUS SIGN} control")):
         axes.set_ylabel(name)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(as_percent)
         axes.grid(axis="y")
     risks.set_title(label(points["analysis"].iloc[0], 70))
     difference.set_xticks(times[sorted(shown)], [f"{time:.6g}" for time in times[sorted(shown)]])

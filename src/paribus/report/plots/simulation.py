@@ -5,11 +5,21 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 from scipy.special import ndtri
 
 from paribus.report.naming import FRAMEWORKS, grouped, quantity_title
-from paribus.report.plots.canvas import BLUE, GREY, ORANGE, add_legend, drawing, label, name_rows, panels, row_height
+from paribus.report.plots.canvas import (
+    BLUE,
+    GREY,
+    ORANGE,
+    add_legend,
+    as_percent,
+    drawing,
+    label,
+    name_rows,
+    panels,
+    row_height,
+)
 
 MOST_INTERVALS = 300  # More cannot be told apart on a page.
 
@@ -36,7 +46,7 @@ def with_intervals(intervals: pd.DataFrame, column: str, levels: Mapping[str, fl
         axes.locator_params(axis="x", nbins=5)
         axes.set(title=quantity_title(measure, time, "difference"), xlabel=column.capitalize())
         if column == "coverage":
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(as_percent)
     add_legend(figure)
     return figure
 
@@ -45,7 +55,7 @@ def with_intervals(intervals: pd.DataFrame, column: str, levels: Mapping[str, fl
 def zips(replicates: pd.DataFrame, intervals: pd.DataFrame, levels: Mapping[str, float]) -> Figure:
     """For one quantity, each analysis's intervals in order of how many SEs they lie from the truth."""
     groups = grouped(replicates, "analysis")
-    figure, every = panels(len(groups), 2 if len(groups) == 4 else 3, 2.7, shared_y=True)
+    figure, every = panels(len(groups), 4 if len(groups) == 4 else 3, 2.7, shared_y=True)
     for axes, ((name,), rows) in zip(every, groups, strict=True):
         if axes is not every[0]:
             axes.sharex(every[0])
@@ -55,8 +65,8 @@ def zips(replicates: pd.DataFrame, intervals: pd.DataFrame, levels: Mapping[str,
         with np.errstate(all="ignore"):
             order = np.argsort(np.abs(estimate - truth) / se, kind="stable")
         order = order[np.isfinite((lower + upper + estimate + truth)[order])]
-        axes.set(title=label(name, 24), ylim=(0, 1.01), xlabel="Interval of the difference")
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.set(title=label(name, 17 if len(groups) == 4 else 24), ylim=(0, 1.01), xlabel="Difference")
+        axes.yaxis.set_major_formatter(as_percent)
         axes.locator_params(axis="x", nbins=4)
         if not len(order):
             axes.text(0.5, 0.5, "no intervals", transform=axes.transAxes, ha="center", color=GREY)
