@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyreadstat
 import pytest
-from cohorts import assert_same, followed, notes, row, run, simulate, until
+from cohorts import assert_same, followed, notes, row, simulate, until
+from cohorts import run as run_as_given
 
 import paribus as pb
 
@@ -18,6 +19,10 @@ TEXT = followed(200)
 CODED = TEXT.assign(site=TEXT["site"].map({name: code for code, name in SITES.items()}))
 FIRST = CODED.index < 6
 WRITERS = {"dta": pyreadstat.write_dta, "sav": pyreadstat.write_sav, "xpt": pyreadstat.write_xport}
+
+
+def run(data, analysis, **question):
+    return run_as_given(data, analysis, **({} if "confounders" in question else {"categorical": ["site"]}) | question)
 
 
 @pytest.fixture(params=["dta", "sav"])
@@ -66,12 +71,13 @@ def test_a_transport_file_of_several_data_sets_is_refused(tmp_path):
         pb.read(path)
 
 
-def test_labelled_codes_are_categories_from_the_file_and_from_its_frame(labelled):
+def test_labelled_codes_mean_what_plain_ones_do_from_the_file_and_from_its_frame(labelled):
     path, expected = labelled(), run(TEXT, "gformula")
     frame = pickle.loads(pickle.dumps(pb.read(path)))
     for data in (path, frame, frame.merge(pd.DataFrame({"sex": [0, 1]}), how="left").iloc[::-1]):
-        assert_same(result := run(data, "gformula"), expected)
-        assert '"site" has value labels, so its 3 codes are taken as categories' in notes(result)
+        assert_same(run(data, "gformula"), expected)
+        assert_same(result := run_as_given(data, "gformula"), run_as_given(CODED, "gformula"))
+        assert re.search(r'"site" is taken as a number, in which 1 is "north".* under categorical', notes(result))
     assert frame["site"].to_list() == TEXT["site"].to_list()
 
 
@@ -79,7 +85,7 @@ def test_a_formula_may_use_the_codes_or_the_labels(labelled):
     def by(data, term):
         return run(data, pb.Analysis(estimator="gformula", outcome_model=f"a + age + {term}"))
 
-    assert_same(by(labelled(), "I(site)"), by(CODED, "site"))
+    assert_same(by(labelled(), "I(site)"), by(CODED, "I(site)"))
     assert_same(by(labelled(), "I(site == 'west')"), by(CODED, "I(site == 3)"))
 
 
@@ -164,25 +170,10 @@ def test_a_scale_with_gaps_in_another_language_is_an_outcome_once_they_are_named
     assert_same(run(path, "gformula", missing_codes={"y": [8, 9]}), expected)
 
 
-def test_few_labels_make_categories_if_the_codes_cannot_be_amounts(tmp_path):
+def test_codes_that_stand_for_other_numbers_are_no_amounts(tmp_path):
     table = TEXT.assign(site=TEXT.index % 4 + 1)
-    expected = run(table, "gformula", categorical=["site"])
-    pyreadstat.write_sav(
-        table,
-        spss := tmp_path / "a.sav",
-        variable_value_labels={"site": {1: "Leeds"}},
-        variable_measure={"site": "nominal"},
-    )
     pyreadstat.write_dta(table, encoded := tmp_path / "a.dta", variable_value_labels={"site": {3: "3", 4: "20"}})
-    for path in (spss, encoded):
-        assert_same(run(path, "gformula"), expected)
-
-
-def test_an_ordinal_column_survives_a_simulation(tmp_path):
-    labels = {"variable_value_labels": {"site": SITES}, "variable_measure": {"site": "ordinal"}}
-    pyreadstat.write_sav(CODED, path := tmp_path / "a.sav", **labels)
-    study = simulate(path, "gformula", outcome_model="a + site", treatment_model="age")
-    assert study.question.ordered == {"site": (1, 2, 3)}
+    assert_same(run_as_given(encoded, "gformula"), run(table, "gformula"))
 
 
 def test_labelled_categories_are_not_averaged(labelled):
@@ -253,6 +244,7 @@ def test_outcome_data_may_code_the_same_labels_otherwise(labelled):
         study = simulate(
             labelled(),
             "gformula",
+            {"categorical": ["site"]},
             outcome_model="a * site",
             treatment_model="age",
             outcome_data=labelled(table, "other", site=codes),

@@ -12,7 +12,7 @@ from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import as_code, is_customary
 from paribus.data.column import Column, Holds
-from paribus.data.labels import Label, means_a_gap, name_categories
+from paribus.data.labels import Label, means_a_gap, name_categories, stand_for_other_numbers
 from paribus.data.numbers import TRUTHS
 
 _SAYS_NO = re.compile(
@@ -36,11 +36,15 @@ def codes_of(distinct: Sequence[object]) -> Floats | None:
 def labelled_column(
     name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, typed: bool, notes: list[str]
 ) -> Column:
-    """`typed` says that its dtype is category, which is enough for a confounder and does not bar a measurement."""
+    """A confounder's codes are numbers unless they are listed as categories, so that a plan means the same in any file.
+
+    `typed` says that its dtype is category, which is enough for a confounder and does not bar a measurement.
+    """
     labels = {float(value.code): value for value in distinct if isinstance(value, Label)}
     levels = np.unique(codes)
-    named = name_categories([labels.get(level, level) for level in levels.tolist()])
-    categories = len(levels) > 2 and (named or (typed and holds == "anything"))
+    shown = [labels.get(level, level) for level in levels.tolist()]
+    named = (typed or stand_for_other_numbers(shown)) if holds == "anything" else name_categories(shown)
+    categories = len(levels) > 2 and named
     values = np.append(codes, np.nan)[row_code]  # A gap's code is -1.
     column = Column(name, values, None, categories or holds == "codes", value_labels=labels)
     if holds == "labels":
@@ -53,15 +57,17 @@ def labelled_column(
         )
     if column.categorical or len(levels) <= 2:
         if categories and holds == "anything":
-            notes.append(f"{quote(name)} has value labels, so its {len(levels):,} codes are taken as categories.")
+            notes.append(f"The {len(levels):,} labelled codes of {quote(name)} are taken as categories.")
         if blanks := [quote(label) for label in labels.values() if means_a_gap(label)]:
             notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
     elif gaps := labelled_gaps(labels, levels):
         found = listing(f"{as_code(code)} labelled {quote(labels[code])}" for code in gaps)
         raise DataError(
-            f"Column {quote(name)} holds amounts, but has {found} in {counted(int(np.isin(values, gaps).sum()), 'row')}"
+            f"Column {quote(name)} is read as amounts, but has {found} in {counted(int(np.isin(values, gaps).sum()), 'row')}"
             f".\nIf that stands for a gap, add missing_codes = {{ {quote(name)} = [{', '.join(map(as_code, gaps))}] }}"
             ". Otherwise save it as the amount that it means, with no label."
+            + " If the column holds categories, list it under categorical."
+            * (holds == "anything")
         )
     else:
         found = listing((f"{as_code(code)} is {quote(label)}" for code, label in sorted(labels.items())), most=4)

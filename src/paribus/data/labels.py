@@ -23,7 +23,6 @@ _MEANS_A_GAP = re.compile(
     r"|assessed|collected|in universe))\b"
 )
 _FEW_LEVELS = 12
-_MOST_NOMINAL = 24
 
 
 class Label(str):
@@ -61,11 +60,8 @@ def means_a_gap(text: str) -> bool:
     return bool(_MEANS_A_GAP.search(folded(text)))
 
 
-def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str], measure: str | None) -> "pd.Series[Any]":
-    """Categories, if that is what the labels name; otherwise numbers, with a label in place of each that has one.
-
-    `measure` is SPSS's level of measurement.
-    """
+def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str]) -> "pd.Series[Any]":
+    """The values, with a label in place of each that has one."""
     code, distinct = pd.factorize(values, sort=True)
     levels: list[Any] = distinct.tolist()
     named = {level: text for level in levels if (text := texts.get(level, "").strip()) not in ("", as_text(level))}
@@ -80,15 +76,13 @@ def with_labels(values: "pd.Series[Any]", texts: Mapping[Any, str], measure: str
         return Label(f"{text} (code {as_text(level)})" if mistakable else text, level)
 
     levels = [label(level) if level in named else level for level in levels]
-    # SPSS calls any column of few whole numbers nominal by itself, so that counts only beside a label that names one.
-    nominal = measure == "nominal" and len(levels) <= _MOST_NOMINAL and not all(map(means_a_gap, named.values()))
-    if values.dtype.kind != "f" or nominal or name_categories(levels):
-        return pd.Series(pd.Categorical.from_codes(code, pd.Index(levels, dtype=object), measure == "ordinal"))
+    if values.dtype.kind != "f" or stand_for_other_numbers(levels):
+        return pd.Series(pd.Categorical.from_codes(code, pd.Index(levels, dtype=object)))
     return pd.Series(np.array([*levels, np.nan], object)[code], dtype=object)  # A gap's code is -1.
 
 
 def name_categories(levels: Sequence[float | Label]) -> bool:
-    """Whether the labels among these rising values make them categories, or only remark on a measurement's values.
+    """Whether the labels among these rising values name categories, or only remark on a measurement's values.
 
     Remarks are such as "unknown", "90 or older" and the two ends of a scale.
     """
@@ -96,6 +90,9 @@ def name_categories(levels: Sequence[float | Label]) -> bool:
     # "1 year" and "2 years" say no more than the numbers do.
     names = {level.unit or level for level in real if isinstance(level, Label)}
     inner = len(real) <= _FEW_LEVELS and any(isinstance(level, Label) and not level.unit for level in real[1:-1])
-    # Stata's encode numbers the values of a text in turn, so "5" may have the code 4.
-    encoded = any(isinstance(level, Label) and as_number(level.wording) not in (None, level.code) for level in real)
-    return inner or encoded or 2 * len(names) > len(real)
+    return inner or stand_for_other_numbers(real) or 2 * len(names) > len(real)
+
+
+def stand_for_other_numbers(levels: Sequence[float | Label]) -> bool:
+    """Stata's encode numbers the values of a text in turn, so "5" may have the code 4. Such codes are no amounts."""
+    return any(isinstance(level, Label) and as_number(level.wording) not in (None, level.code) for level in levels)

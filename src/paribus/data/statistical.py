@@ -138,14 +138,13 @@ def _catalogue_labels(path: Path, about: Any) -> dict[str, dict[Any, str]]:
 
 def _column(values: "pd.Series[Any]", about: Any, labels: dict[Any, str], clocks: tuple[_Clock, ...]) -> Any:
     kind = about.readstat_variable_types[values.name]
-    measure = about.variable_measure.get(values.name)
     if kind == "string":
         values = values.mask(values.astype(str).str.strip().isin(set(GAPS) - set(labels)))
-        return with_labels(values, labels, measure) if labels else values
+        return with_labels(values, labels) if labels else values
     numbers = values.to_numpy(np.float64)
     for formats, unit, origin in clocks:
         if re.fullmatch(formats, about.original_variable_types[values.name] or ""):
             elapsed = np.clip(np.round(numbers * unit), -1e15, 1e15).astype("timedelta64[ms]")
             return elapsed if origin is None else np.clip(np.datetime64(origin) + elapsed, *_CALENDAR)
     numbers = as_typed(numbers.astype(np.float32)) if kind == "float" else numbers
-    return with_labels(pd.Series(numbers), labels, measure) if labels else numbers
+    return with_labels(pd.Series(numbers), labels) if labels else numbers
