@@ -245,3 +245,10 @@ def test_columns_that_are_absent_or_doubled(cohort):
     refused(cohort, 'no column "agee". Did you mean "age"?', confounders=["agee"])
     refused(pd.concat([cohort, cohort["age"]], axis=1), '"age" stands in columns 4 and 7')
     refused(cohort[:0], "no rows")
+
+
+def test_rows_with_nothing_in_the_question_s_columns_are_left_out(cohort):
+    padded = cohort.reindex(range(len(cohort) + 7)).assign(id=range(len(cohort) + 7))
+    assert_same(result := run(padded, "gformula"), run(cohort, "gformula"))
+    assert "Left out 7 rows with nothing" in notes(result)
+    assert result.flow[["step", "left_out"]].iloc[1].to_list() == ["not blank", 7]

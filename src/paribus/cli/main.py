@@ -1,23 +1,28 @@
 """The `paribus` command. Results go to standard output, and all else to standard error."""
 
 import argparse
+import atexit
+import gc
 import json
 import os
 import sys
 from typing import Any
 
 import paribus
+from paribus.cli.arguments import parse
 from paribus.cli.outputs import Outputs
 from paribus.core.errors import ParibusError, PlanError
 from paribus.report.destination import stored_files
 
 _BAD_INPUT = 2
 _INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000  # The libraries' imports make many that last, and would be searched often.
 _SHOW_CURSOR = "\n\x1b[?25h"  # A progress bar hides it.
 
 
 def main(words: list[str] | None = None) -> int:
     sys.unraisablehook = _stop_on_lost_interrupt
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         _run(words)
     except ParibusError as error:
@@ -26,6 +31,7 @@ def main(words: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return _INTERRUPTED
+    atexit.register(gc.freeze)  # Nothing needs collecting on the way out.
     return 0
 
 
@@ -65,8 +71,6 @@ def _simulate(arguments: argparse.Namespace, outputs: Outputs) -> "paribus.Study
 
 
 def _run(words: list[str] | None) -> None:
-    from paribus.cli.arguments import parse, plan_from
-
     arguments = parse(words)
     if arguments.version:
         _print(f"paribus {paribus.__version__}")
@@ -88,6 +92,8 @@ def _run(words: list[str] | None) -> None:
             keys = {key: getattr(arguments, key) for key in ("replicates", "full", "seed", "workers", "out")}
             parts = [paribus.reproduce(arguments.study, arguments.tables, **keys)]
         else:
+            from paribus.cli.keys import plan_from
+
             plan = plan_from(arguments)
             outputs.check("estimate", [arguments.file, plan.data])
             parts = [paribus.estimate(plan, seed=arguments.seed, workers=arguments.workers)]

@@ -51,6 +51,11 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
             f"Left out {counted(int(arms.elsewhere.sum()), 'row')} with another level of {quote(treatment.name)}: "
             f"{treatment.take(arms.elsewhere).describe_levels()}."
         )
+    if treatment.gaps.any():
+        others = (series(name).isna().to_numpy() for name in places if name != question.treatment)
+        if (blank := functools.reduce(np.logical_and, others, treatment.gaps)).any():
+            notes.append(f"Left out {counted(int(blank.sum()), 'row')} with nothing in any of the question's columns.")
+            kept &= ~blank
     weight = np.ones(len(frame))
     if question.weights is not None:
         weight = _sampling_weights(column(question.weights, "measurements"), frame.index, kept)

@@ -62,8 +62,9 @@ def labelled_column(
             notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
     elif gaps := labelled_gaps(labels, levels):
         found = listing(f"{as_code(code)} labelled {quote(labels[code])}" for code in gaps)
+        rows = counted(int(np.isin(values, gaps).sum()), "row")
         raise DataError(
-            f"Column {quote(name)} is read as amounts, but has {found} in {counted(int(np.isin(values, gaps).sum()), 'row')}"
+            f"Column {quote(name)} is read as amounts, but has {found} in {rows}"
             f".\nIf that stands for a gap, add missing_codes = {{ {quote(name)} = [{', '.join(map(as_code, gaps))}] }}"
             ". Otherwise save it as the amount that it means, with no label."
             + " If the column holds categories, list it under categorical."

@@ -107,7 +107,7 @@ class Planner:
         notes: list[str] = []
         analysis, fitter = with_strategy(analysis, self.cohort, notes), self.fitter
         if analysis.missing == "impute":
-            imputed = Imputed.of(self.cohort, analysis, fitter.stream, notes)
+            imputed = Imputed.of(self.cohort, analysis, fitter.stream, notes, self.brief)
             return lambda: _imputed_findings(imputed, fitter.workers)
         selected = select(self.cohort, analysis.missing, analysis.estimator != "unadjusted", notes)
         task, settled = prepare(selected, analysis, notes)

@@ -29,8 +29,8 @@ def flow_of(cohort: Cohort, evidence: Evidence, outcomes: Floats, in_table: int)
         if rows < steps[-1].rows:
             steps.append(Step(name, rows, steps[-1].rows - rows, treated, control))
 
-    weighted = " with a weight above 0" * (cohort.question.weights is not None)
-    eligible = f"not of another treatment,{weighted}".rstrip(",") if cohort.has_other_arms else weighted.strip()
+    eligible = "not blank" + ", not of another treatment" * cohort.has_other_arms
+    eligible += ", with a weight above 0" * (cohort.question.weights is not None)
     leave(eligible, len(cohort.rows), *_arms(cohort.treated))
     if (strategy := evidence.analysis.missing) != "impute":
         usable = cohort.treated[usable_rows(cohort, strategy, [])]

@@ -56,16 +56,17 @@ class Imputed:
     analysis: Analysis
     stream: Stream
     notes: list[str]
+    brief: bool = False  # Whether to skip the diagnostics.
 
     @classmethod
-    def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[str]) -> "Imputed":
+    def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[str], brief: bool) -> "Imputed":
         """The first data set is made at once, to show any fault in the plan."""
         assert analysis.imputation is not None
         screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
         completion = Completion.of(cohort, analysis.imputation, notes)
         note_levels_before_imputing(completion.cohort, analysis.population, notes)
         _refuse_categories_of_draws(completion, analysis)
-        imputed = cls(completion, analysis, stream, notes + imputation_notes(cohort, analysis.imputation))
+        imputed = cls(completion, analysis, stream, notes + imputation_notes(cohort, analysis.imputation), brief)
         with _in_data_set(0):
             imputed._task(0, [])
         return imputed
@@ -107,7 +108,9 @@ class Imputed:
         with _in_data_set(index), one_blas_thread():
             cohort, task, analysis, trace = self._task(index, notes)
             fitter = Fitter(self.stream.child("fits", index), Workers())
-            evidence = weigh_evidence(cohort, task, analysis, notes, fitter)
+            evidence = weigh_evidence(cohort, task, analysis, notes, fitter, self.brief)
+            if self.brief:
+                return evidence, trace
             rows, known = evidence.rows, self.completion.cohort.confounders
             compared = compare_arms(rows_at(cohort, rows.places), known, rows.weight, rows.score, analysis)
             return replace(evidence, comparability=compared), trace

@@ -48,7 +48,7 @@ def pool_evidence(each: Iterable[Evidence], places: int) -> Evidence:
         Rows(kept, means.get("score"), means["weight"], pseudo, size),
         _merged([one.notes for one in results]),
         {key: _merged([one.measure_notes[key] for one in results]) for key in first.measure_notes},
-        averaged([one.comparability for one in results if one.comparability]),
+        first.comparability and averaged([one.comparability for one in results if one.comparability]),
     )
 
 

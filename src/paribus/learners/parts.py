@@ -29,7 +29,7 @@ class Target:
 
     @property
     def parts(self) -> int:
-        _, rows, width = self.features.shape
+        rows, width = len(self.outcome), int(self.features.shape[2])
         return math.ceil(rows / min(MOST_ROWS, max(_MOST_VALUES // max(width, 1), _FEWEST_ROWS)))
 
     def take(self, rows: Ints) -> "Target":

@@ -1,0 +1,43 @@
+"""What a command loads and compiles before it can answer."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import paribus as pb
+
+SMALL = ["--outcome", "death", "--treatment", "qsmk", "--confounders", "sex,age", "--estimator", "gformula"]
+NHEFS = Path(pb.__file__).with_name("datasets") / "nhefs.csv"
+
+
+def imported_by(*words):
+    command = [sys.executable, "-X", "importtime", "-m", "paribus", *words]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stderr.splitlines()
+    return {line.rpartition("|")[2].strip() for line in lines}
+
+
+def test_help_loads_no_heavy_library():
+    loaded = imported_by("--help")
+    assert "argparse" in loaded
+    assert not loaded & {"numpy", "pandas", "numba", "pydantic"}
+
+
+def test_a_small_analysis_loads_only_what_it_needs():
+    loaded = imported_by("estimate", NHEFS, *SMALL)
+    assert "numba" in loaded
+    assert not loaded & {"scipy.stats", "scipy.optimize", "matplotlib", "jinja2", "pyreadstat", "sklearn"}
+
+
+def test_an_install_works_where_no_folder_can_hold_compiled_kernels(tmp_path):
+    """A file stands where each folder would be made, since permissions do not stop root."""
+    package = shutil.copytree(NHEFS.parents[1], tmp_path / "paribus", ignore=shutil.ignore_patterns("__pycache__"))
+    for marker in package.rglob("__init__.py"):
+        marker.with_name("__pycache__").touch()
+    home = dict.fromkeys(("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"), str(package / "__pycache__"))
+    code = "import paribus as pb; print(pb.__file__, *pb.pseudo_observations([1, 2, 3], [1, 0, 1], 2).round(6))"
+    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=os.environ | home, text=True)
+    assert printed.startswith(str(package))
+    assert [float(word) for word in printed.split()[-3:]] == [1, 0, 0]
+    assert not list(tmp_path.rglob("*.nbi"))
