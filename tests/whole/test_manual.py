@@ -1,9 +1,9 @@
 """The examples in the README and the manual run as they are written."""
 
+import os
 import re
-import shlex
 import subprocess
-import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -37,9 +37,43 @@ def test_the_example_plan(folder):
     assert set(pb.estimate(pb.read_plan(folder / "plan.toml")).table["analysis"]) == {"primary", "weighting"}
 
 
-def test_the_example_command(folder):
-    (command,) = (code for code in blocks("sh") if code.startswith("paribus"))
-    assert b"mean difference" in subprocess.check_output([sys.executable, "-m", *shlex.split(command)], cwd=folder)
+def shell(lines, folder):
+    """The environment's own `paribus` comes first on the path."""
+    path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+    return subprocess.check_output(["sh", "-ec", lines], cwd=folder, env=os.environ | {"PATH": path}, text=True)
+
+
+def test_the_readme_goes_from_a_stata_file_to_a_report(folder):
+    pb.datasets.nhefs().to_stata(folder / "cohort.dta", write_index=False)
+    (commands,) = (code for code in blocks("sh") if code.startswith("paribus"))
+    assert "mean difference" in shell(commands, folder)
+    assert "Assumptions" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/tutorials/*.md")), ids=lambda page: page.stem)
+def test_tutorials(page, tmp_path, monkeypatch):
+    """A plan is saved under the name in its first line."""
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL):
+        if language == "toml":
+            Path(code.split()[1]).write_text(code)
+        elif language == "sh":
+            shell(code, tmp_path)
+        else:
+            exec(code, names)
+    assert [len(list(tmp_path.glob(pattern))) for pattern in ("*.html", "*.png")] == [1, 1]
+
+
+def test_every_link_leads_to_a_page_and_a_heading():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/**/*.md")]:
+        for name, anchor in re.findall(r"\]\(([\w./-]*)(?:#([\w-]+))?\)", page.read_text(encoding="utf-8")):
+            target = page.parent / (name or page.name)
+            assert target.exists(), (page.name, name)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                slugs = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in slugs, (page.name, name, anchor)
 
 
 def test_every_key_and_learner_is_documented():
