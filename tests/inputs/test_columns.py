@@ -252,3 +252,9 @@ def test_rows_with_nothing_in_the_question_s_columns_are_left_out(cohort):
     assert_same(result := run(padded, "gformula"), run(cohort, "gformula"))
     assert "Left out 7 rows with nothing" in notes(result)
     assert result.flow[["step", "left_out"]].iloc[1].to_list() == ["not blank", 7]
+
+
+@pytest.mark.parametrize(("unit", "cause"), [(1e-90, "varies too little"), (1e90, "absurd")])
+def test_an_outcome_in_an_absurd_unit_is_refused(cohort, unit, cause):
+    with pytest.raises(pb.DataError, match=cause):
+        run(cohort.assign(y=cohort["y"] * unit), "iptw")

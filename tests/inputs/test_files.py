@@ -128,3 +128,22 @@ def test_files_that_are_not_text_or_not_there(tmp_path):
         pb.read(saved(tmp_path, b"PK", "cohort.xls"))
     with pytest.raises(pb.DataError, match="not a text file"):
         pb.read(saved(tmp_path, np.random.default_rng(0).bytes(2001)))
+
+
+@pytest.mark.parametrize(
+    ("separator", "thousands", "decoy"), [(",", ",", "1,2"), (";", ".", "250.1"), ("\t", ",", "1,2")]
+)
+def test_a_column_of_answers_or_codes_does_not_turn_thousands_into_decimals(tmp_path, separator, thousands, decoy):
+    costs = [f"{cost:,}".replace(",", thousands) for cost in np.arange(80) * 25 + 400]
+    with pytest.raises(pb.DataError, match="separates thousands cannot be told"):
+        run(saved(tmp_path, TABLE.assign(y=costs, other=decoy).to_csv(index=False, sep=separator)), "gformula")
+
+
+def test_codes_with_a_point_do_not_outweigh_a_measurement_with_a_decimal_comma(tmp_path):
+    costs, site = (
+        np.arange(80) * 25 + 400,
+        TABLE["site"].map(dict(zip(TABLE["site"].unique(), ["250.1", "401.9", "428"], strict=True))),
+    )
+    written = TABLE.assign(y=[f"{cost:,}".replace(",", ".") for cost in costs], site=site, bmi="23,3")
+    path = saved(tmp_path, written.to_csv(index=False, sep=";"))
+    assert_same(run(path, "gformula", categorical=["site"]), run(TABLE.assign(y=costs), "gformula"))

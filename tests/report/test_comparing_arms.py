@@ -157,3 +157,17 @@ def test_the_fingerprint_sees_any_value_and_no_order(cohort):
     assert fingerprint(data.sample(frac=1, random_state=1).assign(other=1)) == fingerprint(data)
     changed = [data.assign(**{name: data[name].mask(data.index == 1, 50)}) for name in ("y", "age", "clinic")]
     assert len(set(map(fingerprint, [data, *changed]))) == 4
+
+
+def test_no_summary_is_one_person_s_value(cohort):
+    treated = cohort.index[cohort["a"] == 1]
+    cohort["lab"] = (cohort["age"] * 1.0 + cohort.index / 1_000).mask(cohort.index.isin(treated[1:]))
+    cohort["size"] = np.random.default_rng(0).normal(size=len(cohort))
+    cohort["w"] = np.where(cohort.index == cohort["size"][treated].idxmax(), 60, 1)
+    analysis = pb.Analysis(estimator="gformula", missing="indicator")
+    result = run(cohort, analysis, confounders=["lab", "size"], weights="w")
+    shown = np.concatenate(
+        [table.select_dtypes(float).to_numpy().ravel() for table in (result.balance, result.baseline)]
+    )
+    for value in (cohort["lab"][treated[0]], cohort["size"][treated].max()):
+        assert not np.isclose(shown, value, rtol=1e-9).any()

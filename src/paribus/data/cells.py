@@ -67,7 +67,11 @@ class Cells:
         # Another column is not enough to multiply by 1,000: its "1,2" may be a list of answers.
         if marks == {other} and (usual == other or like_thousands):
             return self.readings[other]
-        if marks == {mark} or (mark == "." and not like_thousands and (usual == "." or not (usual or marks))):
+        # Nor is it enough to divide by 1,000, against the column's own look or a comma between values.
+        unopposed = not like_thousands and (mark == "." or usual != ".") and (marked.all() or usual != other)
+        if marks == {mark} and (usual == mark or unopposed):
+            return self.readings[mark]
+        if mark == "." and not like_thousands and (usual == "." or not (usual or marks)):
             return self.readings[mark]
         advice = "Save the file without thousands separators, with commas between values and decimal points."
         raise DataError(

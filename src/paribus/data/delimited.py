@@ -55,11 +55,13 @@ def _table(rows: Rows, header: list[str], places: list[int], request: Request, u
         for name, column in zip(names, rows.columns(places), strict=True)
     ]
     texts = [cells for cells in columns if isinstance(cells, Cells)]
-    marks = decimal_marks(texts) | {one.mark for one in columns if isinstance(one, PlainNumbers) and one.mark}
-    if not marks and any(len(cells.readings) == 2 for cells in texts):  # The other columns may tell.
+    marks = decimal_marks(cells for cells in texts if not request.is_coded(cells.name))
+    marks |= {one.mark for one in columns if isinstance(one, PlainNumbers) and one.mark}
+    if marks != {usual_mark} and any(len(cells.readings) == 2 for cells in texts):  # The other columns may tell.
         width = int(rows.cells[0])
-        others = rows.columns(range(width), _CELLS_SEARCHED // width)
-        marks = decimal_marks(Cells.of("", cells_of(column)) for column in others)
+        uncoded = [place for place, name in enumerate(header[:width]) if not request.is_coded(name)]
+        others = rows.columns(uncoded, _CELLS_SEARCHED // width)
+        marks |= decimal_marks(Cells.of("", cells_of(column)) for column in others)
     values, faults = [], {}
     for name, one in zip(names, columns, strict=True):
         if isinstance(one, PlainNumbers):

@@ -21,6 +21,7 @@ from paribus.data.series import read_column
 from paribus.spec.question import Question
 
 _FEW_CLUSTERS = 10
+_LEAST_RANGE = 1e-60  # Its fourth power must not round to 0.
 _FEW_VALUES = 5  # An outcome with no more values than this may be a set of codes.
 
 
@@ -104,6 +105,8 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
 
 def _plain_outcome(outcome: Column, question: Question, notes: list[str]) -> tuple[Floats, tuple[str, ...]]:
     values, event = read_outcome(outcome, question)
+    if 0 < np.ptp(outcome.counts[0]) < _LEAST_RANGE:
+        raise DataError(f"Outcome {quote(outcome.name)} varies too little to compute with.\nGive it in a smaller unit.")
     notes += suspected_codes(outcome)
     if event is None and len(outcome.counts[0]) <= _FEW_VALUES:
         notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")

@@ -35,7 +35,7 @@ _MENDS = {
 _DATE = re.compile(r"\d{1,4}[-/. ](\d{1,2}|[A-Za-z]{3,9})[-/. ]\d{2,4}.*|\d{1,2}[A-Za-z]{3}\d{4}")
 _WITH_UNIT = re.compile(r"[$€£]?\s*-?[\d.,]*\d\s*([^\d\s-].*)?")
 _MOST_DOSES = 10  # Up to this many numbers with a unit, such as "10 mg", make sense as categories.
-_LARGEST = 1e100  # Squares of larger numbers, times weights, would overflow.
+_LARGEST = 1e60  # Fourth powers of larger numbers, times weights, would overflow.
 
 
 def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object], notes: list[str]) -> Column:

@@ -8,6 +8,7 @@ import numpy as np
 from paribus.core.arrays import Floats, Ints
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
+from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
 from paribus.spec.analysis import Analysis
 
 MISSING = "(missing)"
@@ -61,6 +62,9 @@ def compare_arms(
         standardised = np.where(differences == 0, 0, differences / _scale(variances, analysis.population)[:, None])
         ratios = variances[:, 1::2] / variances[:, ::2]
     ratios[[level is not None for _, level in terms]] = np.nan
+    for column in (column for column in used.confounders if (column.name, None) in terms):
+        few = np.count_nonzero(in_arm & ~column.gaps, axis=1) < FEWEST_TO_SUMMARISE
+        means[terms.index((column.name, None)), np.tile(few, 2)] = np.nan
     balance = np.hstack([standardised, ratios, means])
     observed = ~np.isnan(used.outcome) if used.imputed_outcome is None else ~used.imputed_outcome
     return Comparability(

@@ -8,7 +8,7 @@ from paribus.data.cohort import Cohort
 from paribus.estimators.sample import ARMS
 
 BASELINE = ("variable", "level", "arm", "rows", "missing", "percent", "mean", "sd", "median", "q1", "q3")
-FEWEST_TO_SUMMARISE = 5  # A summary of fewer values would all but give them away.
+FEWEST_TO_SUMMARISE = 11  # A summary of fewer values would all but give them away.
 
 
 def baseline_of(used: Cohort, everyone: Cohort) -> Records:
@@ -42,5 +42,8 @@ def _summary(values: Floats, weight: Floats) -> dict[str, float]:
         if np.ptp(weight)
         else np.quantile(values, shares)
     )
+    for extreme in (values.min(), values.max()):  # A large weight can put a quartile there.
+        if np.count_nonzero(values == extreme) == 1:
+            quartiles[quartiles == extreme] = np.nan
     numbers = [np.average(values, weights=weight), np.sqrt(np.cov(values, aweights=weight)), *quartiles]
     return dict(zip(BASELINE[-5:], map(float, numbers), strict=True))

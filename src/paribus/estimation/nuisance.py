@@ -86,7 +86,7 @@ class Fitter:
                 if target.parts > 1:
                     notes.append(
                         f"With so many rows, {key} was learned in {target.parts} random parts of the cohort. They "
-                        "share the ensemble's weights, and the rows of any rare arm or event."
+                        "share the ensemble's weights, and the rows of a rare arm or binary outcome."
                     )
                 notes += [
                     f"The learner {record.learner} failed and was left out of {key}: {record.failure}."

@@ -142,7 +142,14 @@ class Methods:
     def _model(self, key: str, analysis: Analysis) -> str:
         if not isinstance(model := analysis.models[key], str):
             names = (name if isinstance(name, str) else f"scikit-learn's {type(name).__name__}" for name in model)
-            return f"a Super Learner {self.cite('van der Laan et al. 2007')} of {listing(names, most=30)}"
+            records = (one for (own, _), fit in self.evidence.learners.items() if own == key for one in fit)
+            failed = dict.fromkeys(one.learner for one in records if one.risk is None)
+            without = f" (less {listing(failed, most=30)}, which failed)" if failed else ""
+            parts = ", fitted in random parts of the cohort" * any(
+                f"{key} was learned in " in note for notes in self.evidence.measure_notes.values() for note in notes
+            )
+            learned = f"{listing(names, most=30)}{without}{parts}"
+            return f"a Super Learner {self.cite('van der Laan et al. 2007')} of {learned}"
         kind = "logistic regression" if key != "outcome_model" or self.used.binary else "linear regression"
         if key == "outcome_model" and analysis.estimator == "cox":
             kind = "Cox regression" + " for each cause" * (len(self.used.events) > 1) + " (Efron's ties, all follow-up)"
@@ -204,6 +211,13 @@ class Methods:
             f"equations {self.cite('van Buuren 2007')} with {counted(imputation.iterations or 0, 'iteration')}, "
             f"using {how}."
         )
+        if (imputation.interactions or 1) > 1 and any(
+            column.gaps.any() and not column.has_levels for column in self.everyone.confounders
+        ):
+            yield (
+                "Where a confounder's square predicted the treatment or the outcome, its imputed values were chosen "
+                "by the likelihood of those, so as to keep the curve."
+            )
         if auxiliary := self.used.question.auxiliary:
             yield f"The imputation also drew on {listing(auxiliary, most=len(auxiliary))}, with no adjustment for them."
         if shift := imputation.shift:

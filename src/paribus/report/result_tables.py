@@ -88,7 +88,9 @@ def balance(table: pd.DataFrame, threshold: float) -> Table:
         sizes = own[stage].abs().fillna(0)
         largest = [number(own[column].abs().max(), 3) for column in ("before", "after")]
         worst = term_names(own)[int(sizes.argmax())]
-        rows.append([", ".join(names), worst, *largest, f"{(sizes > threshold).sum():,} of {len(own):,}"])
+        over = f"{(sizes > threshold).sum():,} of {own[stage].count():,}"
+        over += f"; {own[stage].isna().sum():,} more cannot be computed" * bool(own[stage].isna().any())
+        rows.append([", ".join(names), worst, *largest, over])
     header = ["Analysis", "Worst term", "Largest before", "Largest after", f"Terms over {threshold:g}"]
     footnote = "The worst term and the count are after weighting, where an analysis weights for treatment."
     return Table("The largest standardised differences", header, rows, footnote, worded=2)
