@@ -43,7 +43,7 @@ def work(case: str, cohort: pd.DataFrame, workers: int) -> None:
     keys, terms = {"seed": 1, "workers": workers, "progress": False}, " + ".join(confounders)
     if case == "simulation":
         plasmode = pb.Plasmode(treatment_model=terms, outcome_model=f"a + {terms}")
-        pb.simulate(cohort, question, pb.Analysis(), plasmode, replicates=len(cohort) // 10, **keys)
+        pb.simulate(cohort, question, pb.Analysis(), plasmode, replicates=1_000 if len(cohort) > 200 else 2, **keys)
         return
     if case.startswith("imputation"):
         gaps = np.random.default_rng(1).random((2, len(cohort))) < 0.1
@@ -83,7 +83,7 @@ def growth() -> None:
 def cores() -> None:
     print("| Work | One worker | Two | Ratio |\n|---|---|---|---|")
     for title, *case in (
-        ("Simulating the default analysis: 400 replicates of 4,000 x 6", "simulation", 4_000, 6),
+        ("Simulating the default analysis: 1,000 replicates of 2,500 x 6", "simulation", 2_500, 6),
         ("Imputing, with the default analysis: 20 data sets of 30,000 x 8", "imputation by default", 30_000, 8),
         ("One default analysis of 100,000 x 30", "default", 100_000, 30),
     ):

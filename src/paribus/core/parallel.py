@@ -74,7 +74,9 @@ class Workers:
         """Results in the order of the items. Threads suit tasks that spend their time in kernels."""
         return list(self.tracked(self._results(task, items, threads), len(items), label))
 
-    def after_the_first(self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterable[Outcome]:
+    def after_the_first(
+        self, task: Callable[[Item], Outcome], items: Sequence[Item], label: str, *, threads: bool = False
+    ) -> Iterable[Outcome]:
         """Results one at a time. The first is made here, which compiles kernels once and shows how long one takes."""
 
         def results() -> Iterator[Outcome]:
@@ -82,7 +84,7 @@ class Workers:
             first = task(items[0])
             long = (time.perf_counter() - started) * (len(items) - 1) > SECONDS_WORTH_PROCESSES
             yield first
-            yield from (self if long else Workers())._results(task, items[1:], threads=False)
+            yield from (self if long or threads else Workers())._results(task, items[1:], threads)
 
         return self.tracked(results(), len(items), label)
 

@@ -32,6 +32,8 @@ from paribus.missing.strategies import imputation_notes
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
 
+_ROWS_WORTH_THREADS = 20_000  # The time then goes in kernels, and processes would each need a copy of the data.
+
 
 @contextmanager
 def _in_data_set(index: int) -> Iterator[None]:
@@ -82,12 +84,13 @@ class Imputed:
         traces = []
 
         def each() -> Iterator[Evidence]:
-            settled = [replace(self, analysis=within)]
+            settled, cores = [replace(self, analysis=within)], workers.count
 
             def one(index: int) -> tuple[Evidence, Floats]:
-                return settled[0]._one(index)
+                return settled[0]._one(index, Workers(cores if index == 0 else 1))  # The first runs alone.
 
-            for evidence, trace in workers.after_the_first(one, range(sets), "Imputing"):
+            threads = len(self.completion.cohort.rows) >= _ROWS_WORTH_THREADS
+            for evidence, trace in workers.after_the_first(one, range(sets), "Imputing", threads=threads):
                 settled[0] = replace(self, analysis=evidence.analysis)
                 traces.append(trace)
                 yield evidence
@@ -103,11 +106,11 @@ class Imputed:
         cohort = select(cohort, "impute", self.analysis.estimator != "unadjusted", notes)
         return cohort, *prepare(cohort, self.analysis, notes), trace
 
-    def _one(self, index: int) -> tuple[Evidence, Floats]:
+    def _one(self, index: int, workers: Workers) -> tuple[Evidence, Floats]:
         notes: list[str] = []
         with _in_data_set(index), one_blas_thread():
             cohort, task, analysis, trace = self._task(index, notes)
-            fitter = Fitter(self.stream.child("fits", index), Workers())
+            fitter = Fitter(self.stream.child("fits", index), workers)
             evidence = weigh_evidence(cohort, task, analysis, notes, fitter, self.brief)
             if self.brief:
                 return evidence, trace

@@ -11,6 +11,7 @@ from paribus.core.limits import design_too_large
 from paribus.core.splines import natural_spline
 from paribus.core.streams import Stream
 from paribus.learners.adaptive_ridge import Priors, adaptive_ridge
+from paribus.learners.columns import by_term
 from paribus.learners.glm import glm
 from paribus.learners.newton import predict
 from paribus.learners.problem import Problem, Training
@@ -55,16 +56,16 @@ def _fit(training: Training, wanted: Ints, interacting: Ints) -> Floats:
     # A faint prior on the linear terms keeps a logistic fit finite under separation.
     precision = np.where(group < 0, 1e-2 * binary, _FIRST_PRECISION / noise)
     precision[0] = 0
-    design, to_predict = _with_products(additive, interacting + 1, totals.patterns, wanted)
+    # NumPy asks for huge pages and a kernel would not, which matters to a large design.
+    design, to_predict = (np.empty((len(group), len(rows))) for rows in (totals.patterns, wanted))
+    _fill(additive, interacting + 1, totals.patterns, wanted, design, to_predict)
     priors = Priors(precision, group, np.arange(len(group)) >= len(additive))
     return predict(to_predict.T, adaptive_ridge(design, totals, binary, priors), binary)
 
 
 @kernel
-def _with_products(additive: Floats, crossed: Ints, present: Ints, wanted: Ints) -> tuple[Floats, Floats]:
+def _fill(additive: Floats, crossed: Ints, present: Ints, wanted: Ints, design: Floats, to_predict: Floats) -> None:
     """The designs to fit on and to predict from, with a row for each term."""
-    terms = len(additive) + len(crossed) * (len(crossed) - 1) // 2
-    design, to_predict = np.empty((terms, len(present))), np.empty((terms, len(wanted)))
     for into, rows in ((design, present), (to_predict, wanted)):
         for term in range(len(additive)):
             for row in range(len(rows)):
@@ -81,7 +82,6 @@ def _with_products(additive: Floats, crossed: Ints, present: Ints, wanted: Ints)
                 for row in range(len(product)):
                     product[row] = scale * first[row] * second[row]
             term += 1
-    return design, to_predict
 
 
 def _splines(problem: Problem) -> tuple[Floats, Ints]:
@@ -90,19 +90,21 @@ def _splines(problem: Problem) -> tuple[Floats, Ints]:
 
 def _spline_design(problem: Problem) -> tuple[Floats, Ints]:
     """Rows of linear terms and then of each feature's curved terms, with the smooth that each of those belongs to."""
-    linear = problem.main_effects
-    distinct = {feature: np.unique(column) for feature, column in enumerate(linear.T)}
+    linear = by_term(problem.main_effects)
+    distinct = {feature: np.unique(column) for feature, column in enumerate(linear)}
     smoothed = {feature: values for feature, values in distinct.items() if len(values) >= _FEWEST_VALUES}
     most = int(np.clip(2 + _CURVED_TERMS // max(len(smoothed), 1), 4, _MOST_KNOTS))
     knots = {
         feature: np.quantile(values, np.linspace(0, 1, min(most, len(values)))) for feature, values in smoothed.items()
     }
     sizes = [len(placed) - 2 for placed in knots.values()]
-    if reason := design_too_large(len(linear), linear.shape[1] + sum(sizes)):
+    if reason := design_too_large(linear.shape[1], len(linear) + sum(sizes)):
         raise FitError(reason)
-    curved = [_curved_terms(linear[:, feature], placed) for feature, placed in knots.items()]
-    smooth = np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64))
-    return np.ascontiguousarray(np.vstack([linear.T, *curved])), smooth
+    design, ends = np.empty((len(linear) + sum(sizes), linear.shape[1])), len(linear) + np.cumsum(sizes)
+    design[: len(linear)] = linear
+    for (feature, placed), size, end in zip(knots.items(), sizes, ends, strict=True):
+        design[end - size : end] = _curved_terms(linear[feature], placed)
+    return design, np.repeat(np.arange(len(sizes)), np.array(sizes, np.int64))
 
 
 def _curved_terms(column: Floats, knots: Floats) -> Floats:
@@ -111,5 +113,7 @@ def _curved_terms(column: Floats, knots: Floats) -> Floats:
     roughness, directions = np.linalg.eigh(penalty)
     terms: Floats = (directions[:, 2:] / np.sqrt(np.maximum(roughness[2:], 1e-14 * roughness[-1]))).T @ basis.T
     terms -= terms.mean(axis=1, keepdims=True)
-    terms -= np.outer(terms @ column / len(column), column)
-    return terms / float(np.sqrt(np.vdot(terms, terms) / len(column)))
+    for term, slope in zip(terms, terms @ column / len(column), strict=True):
+        term -= slope * column
+    terms /= np.sqrt(np.vdot(terms, terms) / len(column))
+    return terms

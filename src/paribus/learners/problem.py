@@ -117,9 +117,11 @@ class Problem:
 
 
 def with_intercept(columns: Floats) -> Floats:
-    spread = columns.std(axis=0)
-    scaled = (columns - columns.mean(axis=0)) / np.where(spread > 0, spread, 1)
-    return np.ascontiguousarray(np.column_stack([np.ones(len(columns)), scaled]))
+    design = np.ones((len(columns), 1 + columns.shape[1]))
+    scaled = np.subtract(columns, columns.mean(axis=0), out=design[:, 1:])
+    spread = np.sqrt(np.einsum("ij,ij->j", scaled, scaled) / len(columns))
+    scaled /= np.where(spread > 0, spread, 1)
+    return design
 
 
 @dataclass(frozen=True)
