@@ -41,4 +41,4 @@ def guard_of(
     by_row = shares**2 * squares / sample.weight[:, None]
     errors, more = (shares * off_centre, 0) if fixed is None else (shares * off_centre + fixed, fixed.T @ fixed)
     expected, implied = (np.diag(sums) + more for sums in (sample.weight @ (reach * squares), by_row.sum(axis=0)))
-    return Guard(errors, errors.T @ errors, implied, expected, (by_row**2).sum(axis=0))
+    return Guard(errors, errors.T @ errors, implied, expected, (sample.by_cluster(by_row) ** 2).sum(axis=0))

@@ -134,7 +134,7 @@ class Guard:
     seen: Floats  # By the residuals.
     implied: Floats  # By the fitted models, for the rows that were in each arm.
     expected: Floats  # By the fitted models, whoever had been in each arm.
-    concentration: Floats  # For each arm, the sum of the squares of its rows' parts in `implied`.
+    concentration: Floats  # For each arm, the sum of the squares of its clusters' parts in `implied`.
 
 
 @dataclass(frozen=True)
