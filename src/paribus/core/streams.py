@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,8 +19,12 @@ class Stream:
         steps = (zlib.crc32(name.encode()) if isinstance(name, str) else name for name in names)
         return Stream(self.seed, (*self.path, *steps))
 
+    @cached_property
+    def sequence(self) -> np.random.SeedSequence:
+        return np.random.SeedSequence(self.seed, spawn_key=self.path)
+
     def generator(self) -> np.random.Generator:
-        return np.random.Generator(np.random.PCG64(np.random.SeedSequence(self.seed, spawn_key=self.path)))
+        return np.random.Generator(np.random.PCG64(self.sequence))
 
 
 @kernel

@@ -26,7 +26,8 @@ _FEW_VALUES = 5  # An outcome with no more values than this may be a set of code
 
 
 def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Cohort:
-    headers = [str(header) for header in frame.columns]
+    labels = frame.columns.to_list()
+    headers = [str(label) for label in labels]
     places = {name: place_of(name, headers) for name in question.columns}
     _refuse_two_names_for_one_column(places)
     refuse_too_large("The table", len(frame), len(headers), len(places))
@@ -35,7 +36,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
 
     @functools.cache
     def series(name: str) -> "pd.Series[Any]":
-        header = frame.columns[places[name]]
+        header = labels[places[name]]
         return frame[header] if isinstance(header, str) and frame.columns.is_unique else frame.iloc[:, places[name]]
 
     def column(name: str, holds: Holds) -> Column:

@@ -44,7 +44,9 @@ def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequen
         raise DataError(f"Column {quote(name)} holds {series.dtype} values.\nTurn them into numbers, such as days.")
     series = without_codes(series, name, codes, notes)
     if series.dtype.kind in "iuf" or pd.api.types.infer_dtype(series) == "floating":  # Its texts may have been codes.
-        column = Column(name, series.to_numpy(np.float64, na_value=np.nan, copy=True), None, holds == "codes")
+        plain = isinstance(series.dtype, np.dtype) and series.dtype.kind != "O"  # It needs no search for gaps.
+        values = np.array(series.values, np.float64) if plain else series.to_numpy(np.float64, True, np.nan)
+        column = Column(name, values, None, holds == "codes")
     else:
         column = _from_text(series, name, holds, notes)
     if (huge := np.flatnonzero(np.abs(column.values) > _LARGEST)).size:

@@ -155,32 +155,29 @@ def _linear_each(
 ) -> Floats:
     """The designs have a row for each term, so that every sum runs along memory."""
     terms, rows = seen.shape
-    means, products, drawn = np.zeros((2, len(draws), 2)), np.empty((terms, terms)), np.empty(rows)
-    sides, averages = np.empty((2, terms)), np.empty((2, terms))
+    means, products = np.zeros((2, len(draws), 2)), np.empty((terms, terms))
+    sides, drawn = np.empty((2, terms)), np.empty(rows)
+    averages, population = np.dot(draws, to_average.reshape(-1, rows).T), np.dot(draws, in_population)
     for resample in range(len(draws)):
-        times, population = draws[resample], 0.0
-        for row in range(rows):
-            population += times[row] * in_population[row]
+        times, of_risk, of_lost = draws[resample], pseudo[resample, 0], pseudo[resample, 1]
         for term in range(terms):
-            risk = lost = control = treated = 0.0
+            own, values, risk, lost, square = weighted[term], seen[term], 0.0, 0.0, 0.0
             for row in range(rows):
-                drawn[row] = times[row] * weighted[term, row]
-            for row in range(rows):
-                risk, lost = risk + drawn[row] * pseudo[resample, 0, row], lost + drawn[row] * pseudo[resample, 1, row]
-                control += times[row] * to_average[0, term, row]
-                treated += times[row] * to_average[1, term, row]
-            sides[0, term], sides[1, term], averages[0, term], averages[1, term] = risk, lost, control, treated
-            for other in range(term + 1):
-                total = 0.0
+                mass = drawn[row] = times[row] * own[row]
+                risk, lost, square = risk + mass * of_risk[row], lost + mass * of_lost[row], square + mass * values[row]
+            sides[0, term], sides[1, term], products[term, term] = risk, lost, square
+            for other in range(0, term, 2):  # Two at a time, so that each load serves both.
+                first, second, one, two = seen[other], seen[other + 1], 0.0, 0.0
                 for row in range(rows):
-                    total += drawn[row] * seen[other, row]
-                products[term, other] = total
+                    one, two = one + drawn[row] * first[row], two + drawn[row] * second[row]
+                products[term, other], products[term, other + 1] = one, two
         factor = cholesky(products)
         for measure in range(2):
             coefficients = solve(factor, sides[measure])
             for arm in range(2):
                 for term in range(terms):
-                    means[measure, resample, arm] += averages[arm, term] * coefficients[term] / population
+                    means[measure, resample, arm] += averages[resample, arm * terms + term] * coefficients[term]
+                means[measure, resample, arm] /= population[resample]
     return means
 
 
