@@ -57,7 +57,7 @@ def test_a_resumed_table_is_the_same_whatever_runs_beside_it(tmp_path):
 
 @pytest.mark.parametrize(
     ("study", "tables"),
-    [("andersen", "table1,breaks"), ("shaw", "binary,rare,msm,randomised,nhefs"), ("dashti", "complete,J")],
+    [("andersen", "table1,breaks"), ("shaw", "binary,rare,msm,randomised,nhefs"), ("dashti", "complete,J,imputers")],
 )
 def test_each_kind_of_table_has_its_figures(study, tables):
     done = reproduce(study, tables.split(","), 3)

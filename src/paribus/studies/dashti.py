@@ -20,6 +20,7 @@ _COMPLETE = {
 }
 _OF_ESTIMATES = {"% bias": "relative_bias", "empirical SE": "empirical_se"}
 _OF_ERRORS = {"% error in model SE": "model_se_error", "coverage": "coverage"}
+_WITH_GAPS = _OF_ESTIMATES | {"bias / SE": "bias_to_se"} | _OF_ERRORS
 NINE = pb.Analysis(missing="all", imputation=pb.Imputation(datasets=5, iterations=5))
 _IN_MANUAL = "TAEI"
 
@@ -38,12 +39,24 @@ def _complete(run: Run) -> Iterator[Cell]:
 
 def _with_gaps(mechanism: str, run: Run) -> Iterator[Cell]:
     question = pb.Question(outcome="Y", treatment="X", confounders=CONFOUNDERS, auxiliary=["age"])
-    columns = _OF_ESTIMATES | {"bias / SE": "bias_to_se"} | _OF_ERRORS
     for scenario in SCENARIOS:
         study = run.simulate(f"{scenario}, {mechanism}", StandIn(scenario, mechanism), question, NINE, truth=EFFECT)
         for name, found in differences(study).iterrows():
             row = f"{scenario}, {str(name).partition('/')[2]}"
-            yield from cells_of(f"Stand-in, mechanism {mechanism}", row, found, columns)
+            yield from cells_of(f"Stand-in, mechanism {mechanism}", row, found, _WITH_GAPS)
+
+
+def _closest_imputers(run: Run) -> Iterator[Cell]:
+    question = pb.Question(outcome="Y", treatment="X", confounders=CONFOUNDERS, auxiliary=["age"])
+    two, four = (pb.Analysis(imputation=pb.Imputation(datasets=5, iterations=5, interactions=most)) for most in (2, 4))
+    table, analyses = "Stand-in, complex 2, mechanism A", {"pmm_two_way": two, "pmm_four_way": four}
+    study = run.simulate("complex 2, A, two imputers", StandIn("complex 2", "A"), question, analyses, truth=EFFECT)
+    for name, found in differences(study).iterrows():
+        yield from cells_of(table, str(name), found, _WITH_GAPS)
+    estimates = study.replicates.query("contrast == 'difference'")
+    paired = estimates.pivot_table("estimate", "replicate", "analysis", observed=True).dropna()
+    apart = 100 * (paired["pmm_two_way"] - paired["pmm_four_way"]) / EFFECT
+    yield Cell(table, "the first less the second", "% bias", apart.mean(), float(apart.sem()), len(apart))
 
 
 def _in_words(mechanism: str) -> str:
@@ -78,5 +91,11 @@ DESIGN = Design(
             )
             for mechanism in MECHANISMS
         },
+        "imputers": Table(
+            _closest_imputers,
+            "The two best imputers in their worst cell that is missing at random, with fresh and more replicates.",
+            {"% bias": 0, "coverage": 0.95},
+            full=1_000,
+        ),
     },
 )
