@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 import paribus as pb
+from paribus.core.streams import Stream
 from paribus.estimators.matched_groups import generalized_groups, optimal_groups
 
 SEEDS, SIZES = st.integers(0, 10**6), st.integers(2, 60)
@@ -39,7 +40,7 @@ def test_generalized_groups_match_a_plain_twin(seed, rows):
     distance = np.abs(position[:, None] - position)
     target = np.where(arm[:, None] != arm, distance, np.inf).argmin(axis=1)
     group = {}
-    for unit in sorted(range(rows), key=lambda unit: (np.sum(target == unit), distance[unit, target[unit]])):
+    for unit in sorted(Stream(0).generator().permutation(rows), key=lambda unit: np.sum(target == unit)):
         if unit not in group and target[unit] not in group:
             group[unit] = group[target[unit]] = unit
     seeds = sorted(set(group.values()))

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Bools, Floats, Ints, stable_order
 from paribus.core.compiled import kernel
+from paribus.core.streams import Stream
 
 
 def optimal_groups(position: Floats, arm: Bools) -> Ints:
@@ -82,7 +83,9 @@ def generalized_groups(position: Floats, arm: Bools) -> Ints:
     for side in (arm, ~arm):
         target[side] = _nearest(position[side], position, np.flatnonzero(~side))
     incoming = np.bincount(target, minlength=len(arm))
-    group = _seed_groups(np.lexsort([np.abs(position - position[target]), incoming]), target)
+    # A fixed shuffle orders the rows with as many arrows. Taking the closest pairs first is less precise.
+    shuffled = Stream(0).generator().permutation(len(arm))
+    group = _seed_groups(shuffled[stable_order(incoming[shuffled])], target)
     seeds = np.flatnonzero(group == np.arange(len(arm)))
     return np.where(group >= 0, group, _nearest(position, position, seeds))
 

@@ -55,8 +55,10 @@ def _closest_imputers(run: Run) -> Iterator[Cell]:
         yield from cells_of(table, str(name), found, _WITH_GAPS)
     estimates = study.replicates.query("contrast == 'difference'")
     paired = estimates.pivot_table("estimate", "replicate", "analysis", observed=True).dropna()
-    apart = 100 * (paired["pmm_two_way"] - paired["pmm_four_way"]) / EFFECT
-    yield Cell(table, "the first less the second", "% bias", apart.mean(), float(apart.sem()), len(apart))
+    apart = 100 * (paired["pmm_two_way"] - paired["pmm_four_way"]).to_numpy(float) / EFFECT
+    yield Cell(
+        table, "the first less the second", "% bias", apart.mean(), apart.std(ddof=1) / len(apart) ** 0.5, len(apart)
+    )
 
 
 def _in_words(mechanism: str) -> str:
