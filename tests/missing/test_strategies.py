@@ -295,3 +295,11 @@ def test_flags(tmp_path, capsys):
     analysis = pb.Analysis(estimator="iptw", imputation={"method": "linear", "datasets": 3, "shift": {"control": 0.5}})
     question = {"confounders": ["age", "site"], "auxiliary": ["event"], "ordered": {"site": ["west", "north", "south"]}}
     assert json.loads(capsys.readouterr().out) == run(file, analysis, **question).to_dict()
+
+
+@pytest.mark.parametrize(("third", "order"), [("old", 4), ("age", 2), ("decade", 2)])
+def test_only_a_few_categories_get_higher_interactions_by_default(cohort, third, order):
+    data = gappy(cohort.assign(old=cohort["age"] > 50, decade=(cohort["age"] // 10).astype(str) + "0s"), "sex")
+    analysis = pb.Analysis(estimator="gformula", imputation={"datasets": 2, "iterations": 1})
+    result = run(data, analysis, confounders=["sex", "site", third])
+    assert result.plan.analysis["primary"].imputation.interactions == order

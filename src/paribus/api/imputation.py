@@ -25,7 +25,7 @@ from paribus.inference.contrasts import DIFFERENCE, RATIO
 from paribus.inference.pooling import rubin
 from paribus.missing.completion import Completion
 from paribus.missing.convergence import drift_notes
-from paribus.missing.patterns import imputable, patterns_of
+from paribus.missing.patterns import patterns_of
 from paribus.missing.strategies import imputation_notes, with_defaults
 from paribus.report.progress import reporting
 from paribus.spec.analysis import Analysis
@@ -113,7 +113,7 @@ def impute(
     assert plan.seed is not None
     notes: list[str] = []
     frame, cohort = cohort_from(data, plan, notes, whole=True)
-    settings, stream = with_defaults(analysis.imputation or Imputation(), imputable(cohort), False), Stream(plan.seed)
+    settings, stream = with_defaults(analysis.imputation or Imputation(), cohort, False), Stream(plan.seed)
     if settings.tipping_point:
         raise PlanError("A tipping point needs an analysis.\nRemove tipping_point, or use paribus.estimate.")
     screen_what_is_observed(cohort, adjusted=False)

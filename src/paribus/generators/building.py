@@ -97,7 +97,7 @@ def _completed(cohort: Cohort, stream: Stream, notes: list[str]) -> Cohort:
     if not gaps:
         return replace(cohort, redundant=without_redundancy(cohort, []).redundant)
     notes.append(f"The cohort's gaps in {describe(gaps)} were imputed once, before the generators were fitted.")
-    completed, _ = Completion.of(cohort, with_defaults(Imputation(), gaps, False), []).draw(stream)
+    completed, _ = Completion.of(cohort, with_defaults(Imputation(), cohort, False), []).draw(stream)
     return replace(completed, imputed_outcome=None)
 
 

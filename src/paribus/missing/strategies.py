@@ -18,6 +18,7 @@ from paribus.spec.imputation import Imputation
 _FEWEST_DATASETS = 20
 _IN_EACH_RESAMPLE = 2
 _ITERATIONS = 10
+_MOST_TO_SATURATE = 6  # Indicators among the confounders.
 
 _IMPUTERS = {
     "linear": "linear and logistic regression",
@@ -70,7 +71,7 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
                 "The bootstrap of matching resamples matched groups, which do not exist until the gaps are imputed.\n"
                 'Use interval = "auto", or iptw.'
             )
-        imputation = with_defaults(analysis.imputation or Imputation(), gaps, analysis.interval == "bootstrap")
+        imputation = with_defaults(analysis.imputation or Imputation(), cohort, analysis.interval == "bootstrap")
         if analysis.observation_model is not None and cohort.status is None:
             notes.append("Missing outcomes are imputed, so observation_model was not used.")
             analysis = analysis.model_copy(update={"observation_model": None})
@@ -83,12 +84,20 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
     return analysis.model_copy(update={"missing": strategy, "imputation": None})
 
 
-def with_defaults(imputation: Imputation, gaps: dict[str, Bools], resampled: bool) -> Imputation:
+def _default_order(cohort: Cohort) -> int:
+    """A few categories afford a nearly saturated model. Products of several measurements would extrapolate."""
+    indicators = sum(len(column.counts[0]) - 1 for column in cohort.confounders if column.has_levels)
+    few = len(cohort.confounders) > 2 and indicators <= _MOST_TO_SATURATE
+    return 4 if few and all(column.has_levels for column in cohort.confounders) else 2
+
+
+def with_defaults(imputation: Imputation, cohort: Cohort, resampled: bool) -> Imputation:
     """As many data sets as the percentage of rows with a gap (White, Royston and Wood 2011), but at least 20."""
+    gaps = imputable(cohort)
     percentage = math.ceil(100 * in_any(gaps).mean() - 1e-9) if gaps else 0
     defaults = {
         "method": "pmm",
-        "interactions": 1 if imputation.grows_trees else 2,
+        "interactions": 1 if imputation.grows_trees else _default_order(cohort),
         "datasets": _IN_EACH_RESAMPLE if resampled else max(_FEWEST_DATASETS, percentage),
         "iterations": _ITERATIONS,
     }

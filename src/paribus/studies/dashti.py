@@ -72,7 +72,8 @@ DESIGN = Design(
     "Dashti et al. (2021): TMLE under missing data, on a stand-in generator",
     "The authors' coefficients are not published, so these data are a stand-in with their structure, and need not give "
     "their figures. It was fitted to the regression's three biases, so agreement there is no evidence. The nine "
-    "methods use the default TMLE, with five data sets of five iterations; no figures of theirs are published. The "
+    "methods use the default TMLE, with five data sets of five iterations; no figures of theirs are published. On "
+    "these data the default imputer is pmm_four_way. The "
     "short version is the complete data and mechanism A.",
     {
         "complete": Table(
