@@ -1,5 +1,6 @@
 """The Super Learner (van der Laan, Polley and Hubbard 2007)."""
 
+import gc
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,6 +71,8 @@ def super_learner(
         title = label + f", part {index + 1} of {target.parts}" * (target.parts > 1)
         sound = {name: learner for name, learner in learners.items() if name not in failures}
         failures |= _learn(sound, part, validated, None if held_out else final, workers, title)
+        if target.parts > 1:
+            gc.collect()  # A problem and its trainings refer to each other, so its designs would outlive the part.
     final = {name: values for name, values in final.items() if name not in failures}
     if not final:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in failures.items())
