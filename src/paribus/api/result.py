@@ -22,6 +22,7 @@ from paribus.core.records import (
 )
 from paribus.core.wording import listing, printable, quote
 from paribus.data.export import fingerprint_of
+from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
 from paribus.estimation.findings import Compared, Findings
 from paribus.estimation.flow import Step
 from paribus.estimation.unmeasured import EValue
@@ -215,7 +216,7 @@ class Result(Reported):
         """The chains of the imputation."""
         from paribus.report.plots.gaps import traces
 
-        lack = "trace of a variable with five gaps or more", 'Set missing = "impute".'
+        lack = f"trace of a variable with {FEWEST_TO_SUMMARISE} gaps or more", 'Set missing = "impute".'
         return traces(self._of_one(self._diagnostics.traceable(self.traces), analysis, *lack))
 
     def plot_curves(self, analysis: str | None = None) -> "Figure":

@@ -20,11 +20,11 @@ class Stream:
         return Stream(self.seed, (*self.path, *steps))
 
     @cached_property
-    def sequence(self) -> np.random.SeedSequence:
+    def _sequence(self) -> np.random.SeedSequence:
         return np.random.SeedSequence(self.seed, spawn_key=self.path)
 
     def generator(self) -> np.random.Generator:
-        return np.random.Generator(np.random.PCG64(self.sequence))
+        return np.random.Generator(np.random.PCG64(self._sequence))
 
 
 @kernel

@@ -32,8 +32,9 @@ class Resamples:
 
 def draw(clusters: int, resamples: range, stream: Stream) -> Floats:
     """How often each resample draws each cluster. Each has its own stretch of the stream, however they are batched."""
-    bits = np.random.PCG64(stream.sequence).advance(resamples.start * clusters)
-    return tally(np.random.Generator(bits).random((len(resamples), clusters)))
+    generator = stream.generator()
+    generator.bit_generator.advance(resamples.start * clusters)  # type: ignore[attr-defined]
+    return tally(generator.random((len(resamples), clusters)))
 
 
 def rows_drawn(cluster: Ints, times: Floats) -> Ints:

@@ -56,7 +56,6 @@ def _fit(training: Training, wanted: Ints, interacting: Ints) -> Floats:
     # A faint prior on the linear terms keeps a logistic fit finite under separation.
     precision = np.where(group < 0, 1e-2 * binary, _FIRST_PRECISION / noise)
     precision[0] = 0
-    # NumPy asks for huge pages and a kernel would not, which matters to a large design.
     design, to_predict = (np.empty((len(group), len(rows))) for rows in (totals.patterns, wanted))
     _fill(additive, interacting + 1, totals.patterns, wanted, design, to_predict)
     priors = Priors(precision, group, np.arange(len(group)) >= len(additive))
