@@ -236,5 +236,5 @@ def test_matching_takes_one_of_the_five_nearest():
 def test_chains_that_drift_together_get_a_note(rise, drifts):
     values = np.random.default_rng(1).normal(size=(20, 10, 2, 2))
     values[:, :, 1, 0] += rise * np.arange(10)
-    found = drift_notes(Traces(["age", "income"], values))
+    found = list(map(str, drift_notes(Traces(["age", "income"], values))))
     assert found == ['The imputed values of "income" were still drifting. Raise iterations from 10.'] * drifts

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from paribus.api.inputs import Analyses, Data, cohort_from, plan_from
 from paribus.api.result import Result
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.wording import quote
 from paribus.estimation.findings import analyse
@@ -40,13 +41,13 @@ def estimate(
     """
     plan = plan_from(data, question, analyses, seed)
     assert plan.seed is not None
-    notes: list[str] = []
+    notes: list[Note] = []
     frame, cohort = cohort_from(data, plan, notes)
     with reporting(progress) as tracker:
         findings, compared = analyse(cohort, plan.analysis, plan.seed, Workers.up_to(workers, tracker))
     resolved = plan.model_copy(update={"analysis": {name: one.evidence.analysis for name, one in findings.items()}})
     notes += [
-        f"{quote(name)} could not be run: {' '.join(one.failure.splitlines())}"
+        one.failure.finding.framed(f"{quote(name)} could not be run: ", f" {one.failure.advice}")
         for name, one in compared.items()
         if one.failure
     ]

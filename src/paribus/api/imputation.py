@@ -13,6 +13,7 @@ from paribus.api.frames import patterns_frame, traces_frame
 from paribus.api.inputs import Data, cohort_from, plan_from
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Traces
 from paribus.core.streams import Stream
@@ -44,13 +45,13 @@ class Imputations(Sequence[pd.DataFrame]):
         traces: Traces,
         imputation: Imputation,
         seed: int,
-        notes: list[str],
+        notes: list[Note],
     ) -> None:
         self._frame, self._columns, self._cells = frame.iloc[cohort.rows].copy(), _columns(cohort), cells
         self.imputation = imputation
         """The settings, with every default filled in."""
         self.seed = seed
-        self.notes = notes
+        self.notes = list(map(str, notes))
         self.patterns = patterns_frame(patterns_of(cohort))
         self.traces = traces_frame(traces)
 
@@ -111,7 +112,7 @@ def impute(
     analysis = Analysis(missing="impute", imputation=imputation)  # type: ignore[arg-type]
     plan = plan_from(data, question, analysis, seed)
     assert plan.seed is not None
-    notes: list[str] = []
+    notes: list[Note] = []
     frame, cohort = cohort_from(data, plan, notes, whole=True)
     settings, stream = with_defaults(analysis.imputation or Imputation(), cohort, False), Stream(plan.seed)
     if settings.tipping_point:
@@ -122,7 +123,12 @@ def impute(
     order = np.argsort(completion.cohort.rows)
     gaps = {name: np.isnan(values) for name, values in _columns(cohort).items() if np.isnan(values).any()}
     if cohort.status is not None and gaps.pop(cohort.question.outcome_name, None) is not None:
-        notes.append("Gaps in the time to the event were left as they are, and so were any codes for them.")
+        notes.append(
+            Note(
+                "times_not_imputed",
+                "Gaps in the time to the event were left as they are, and so were any codes for them.",
+            )
+        )
 
     def one(index: int) -> tuple[dict[str, Floats], Floats]:
         with one_blas_thread():
@@ -133,7 +139,11 @@ def impute(
     with reporting(progress) as tracker:
         drawn = list(Workers.up_to(workers, tracker).after_the_first(one, range(settings.datasets or 0), "Imputing"))
     traces = Traces(completion.imputed, np.array([trace for _, trace in drawn]))
-    notes += imputation_notes(cohort, settings) + drift_notes(traces) if gaps else ["There are no gaps to impute."]
+    notes += (
+        imputation_notes(cohort, settings) + drift_notes(traces)
+        if gaps
+        else [Note("nothing_to_impute", "There are no gaps to impute.")]
+    )
     return Imputations(frame, cohort, [cells for cells, _ in drawn], traces, settings, plan.seed, notes)
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import pandas as pd
 
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
 from paribus.data.files import read_frame
 from paribus.data.intake import read_cohort
@@ -49,7 +50,7 @@ def path_from(path: object) -> Path:
     return Path(path)
 
 
-def cohort_from(data: object, plan: Plan, notes: list[str], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
+def cohort_from(data: object, plan: Plan, notes: list[Note], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
     """Of a file, only the question's columns are read unless it is wanted `whole`."""
     question = plan.question
     frame = _frame(data, plan.data, Request(question.columns, question.coded, whole, True, question.sheet))

@@ -11,6 +11,7 @@ import pandas as pd
 from paribus.api.frames import frame_of, patterns_frame, traces_frame
 from paribus.api.reported import Reported
 from paribus.core.errors import PlanError
+from paribus.core.notes import Disclosure, Note
 from paribus.core.records import (
     ArmSummary,
     CurvePoint,
@@ -70,9 +71,12 @@ class Result(Reported):
     @cached_property
     def notes(self) -> list[str]:
         """All that was left out, bounded or assumed. With several analyses, a note begins with its name."""
+        return list(map(str, self._notes()))
+
+    def _notes(self) -> list[Note]:
         several = len(self._findings) > 1
         return self._setting.notes + [
-            f"{printable(name)}: {note}" if several else note
+            note.framed(f"{printable(name)}: ") if several else note
             for name, one in self._findings.items()
             for note in one.notes
         ]
@@ -275,7 +279,8 @@ class Result(Reported):
 
     def _about(self) -> dict[str, Any]:
         plan = self.plan.to_dict() | ({} if self.plan.data is None else {"data": self.plan.data.name})
-        about = {"question": describe(self._setting), "notes": list(map(self._tidy, self.notes)), "plan": plan}
+        notes = [note.text(Disclosure()) for note in self._notes()]
+        about = {"question": describe(self._setting), "notes": notes, "plan": plan}
         return about | {"fingerprint": self.fingerprint, "versions": self._versions}
 
     def _summary(self) -> list[Block]:
@@ -285,7 +290,7 @@ class Result(Reported):
     def _document(self) -> Document:
         from paribus.report.result_page import ResultPage
 
-        page = ResultPage(self._setting, self._diagnostics, self._compared, self._tables(), self._about(), self._tidy)
+        page = ResultPage(self._setting, self._diagnostics, self._compared, self._tables(), self._about(), Disclosure())
         return page.document()
 
     def _estimates(self) -> Records:

@@ -13,6 +13,7 @@ import pandas as pd
 from paribus.api.inputs import Data, frame_from, plan_from
 from paribus.api.study import Study
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
 from paribus.data.polars_frames import as_pandas
@@ -142,7 +143,7 @@ def _for_plasmode(
 ) -> SetUp:
     named = None if analyses is None else _named(analyses)
     stand_ins = None if named is None else dict.fromkeys(named, Analysis())
-    plan, notes = plan_from(data, question, stand_ins, seed), list[str]()
+    plan, notes = plan_from(data, question, stand_ins, seed), list[Note]()
     wanted = columns_to_read(plan.question, simulation)
     frame = frame_from(data, plan.data, wanted, plan.question.coded, plan.question.sheet)
     path = simulation.outcome_data

@@ -9,7 +9,8 @@ import pandas as pd
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError, PlanError
-from paribus.core.wording import counted, listing, quote
+from paribus.core.notes import Count, Note, Private, listed
+from paribus.core.wording import quote
 from paribus.data.column import Column
 from paribus.data.labels import Label
 from paribus.data.names import folded
@@ -28,7 +29,7 @@ def distinct_values(series: "pd.Series[Any]", name: str) -> tuple[Ints, list[Any
     return place, list(distinct)
 
 
-def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], notes: list[str]) -> "pd.Series[Any]":
+def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], notes: list[Note]) -> "pd.Series[Any]":
     if not codes:
         return series
     labels: dict[int, Label] = {}
@@ -61,8 +62,8 @@ def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], 
                 )
         rows = np.broadcast_to(matches, numbers.shape)[place]
         gaps |= rows
-        found.append(f"{quote(code)} ({counted(int(np.sum(rows)), 'row')})")
-    notes.append(f"In {quote(name)}, read as gaps: {listing(found)}.")
+        found.append(Note("code", "{code} ({rows})", code=quote(code), rows=Count(int(np.sum(rows)), "row")))
+    notes.append(Note("missing_codes", "In {name}, read as gaps: {codes}.", name=quote(name), codes=listed(found)))
     return series.mask(gaps)
 
 
@@ -85,12 +86,19 @@ def likely_codes(values: Floats) -> list[float]:
     return sorted(value for value in suspects if not low - margin <= value <= high + margin or value < -4 < 0 <= low)
 
 
-def suspected_codes(column: Column) -> list[str]:
+def suspected_codes(column: Column) -> list[Note]:
     levels, _ = column.counts
     if column.labels is not None or (column.value_labels and column.categorical) or not (codes := likely_codes(levels)):
         return []
     name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
+    among = Note("range", "among values from {low:g} to {high:g}", low=others[0], high=others[-1])
     return [
-        f"Column {name} has {written} among values from {others[0]:g} to {others[-1]:g}, and this was taken at face "
-        f"value. If it stands for a gap, add missing_codes = {{ {name} = [{written}] }} to the question."
+        Note(
+            "suspected_codes",
+            "Column {name} has {codes} {where}, and this was taken at face value. If it stands for a gap, add "
+            "missing_codes = {{ {name} = [{codes}] }} to the question.",
+            name=name,
+            codes=written,
+            where=Private(among, "far from its other values"),
+        )
     ]

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.core.arrays import Bools, Floats, Ints
-from paribus.core.wording import counted, listing, quote
+from paribus.core.notes import Count, Listed, Note, Private, level, listed
+from paribus.core.wording import quote
 from paribus.data.labels import Label
 from paribus.data.names import folded
 from paribus.data.numbers import TRUTHS, as_number, as_text
@@ -72,9 +73,15 @@ class Column:
             return str(self.value_labels[value])
         return f"{value:.15g}" if self.labels is None else self.labels[int(value)]
 
-    def describe_levels(self) -> str:
-        levels = zip(*self.counts, strict=True)
-        return listing(f"{quote(self.label(value))} ({counted(count, 'row')})" for value, count in levels)
+    def describe_levels(self) -> Listed:
+        return listed(
+            Note("level", "{name} ({rows})", name=self.named(value, count), rows=Count(count, "row"))
+            for value, count in zip(self.counts[0].tolist(), self.counts[1].tolist(), strict=True)
+        )
+
+    def named(self, value: float, people: int | None = None) -> Private:
+        """A level, for a note."""
+        return level(self.label(value), int(np.count_nonzero(self.values == value)) if people is None else people)
 
     def value_of(self, level: object) -> float | None:
         """The value that a level stands for, as a user may write it."""

@@ -10,7 +10,8 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError, PlanError
 from paribus.core.limits import design_too_large
-from paribus.core.wording import listing, printable, quote
+from paribus.core.notes import Note, Private, Value, listed
+from paribus.core.wording import printable, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.expressions import evaluate
@@ -26,16 +27,20 @@ class _Factor:
     name: str
     value: Column | Floats
     levels: Floats = field(default_factory=lambda: np.empty(0))  # The levels that get a column.
+    layers: int = 1
 
     @property
     def width(self) -> int:
         return self.value.shape[1] if isinstance(self.value, np.ndarray) else len(self.levels)
 
-    def expand(self) -> tuple[Floats, list[str]]:
+    def expand(self) -> tuple[Floats, list[Value]]:
         if isinstance(self.value, np.ndarray):
             return self.value, [self.name] * self.width
-        names = [f"{self.name}[{quote(self.value.label(level))[1:-1]}]" for level in self.levels]
-        return (self.value.values[:, None] == self.levels).astype(np.float64), names
+        block = (self.value.values[:, None] == self.levels).astype(np.float64)
+        return block, [
+            Private(f"{self.name}[{quote(self.value.label(level))[1:-1]}]", f"{self.name}[a rare level]", int(people))
+            for level, people in zip(self.levels, block.sum(axis=0) / self.layers, strict=True)
+        ]
 
 
 def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
@@ -62,7 +67,7 @@ def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
 
 
 def model_design(
-    text: str, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[str]
+    text: str, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[Note]
 ) -> tuple[Floats, set[str]]:
     """A formula's design and the columns that it uses. Indicators of gaps join every model but the marginal one."""
     names = [cohort.question.treatment] * with_treatment + [column.name for column in cohort.confounders]
@@ -83,14 +88,15 @@ def term_values(formula: Formula, cohort: Cohort, layers: int) -> Floats:
 
 
 def formula_design(
-    formula: Formula, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[str]
+    formula: Formula, cohort: Cohort, key: str, with_treatment: bool, fitted: Bools, notes: list[Note]
 ) -> Floats:
     """An orthonormal basis of the formula's terms over the `fitted` rows, so that units and shifts cannot matter."""
     rows, layers = len(cohort.rows), 1 + with_treatment
     terms = _terms(formula, cohort, layers)
     width = 1 + sum(math.prod(factor.width for factor in term) for term in terms)
     _refuse_if_too_large(key, layers * rows, width)
-    columns, names = np.empty((width, layers * rows)), ["the intercept"]  # By term, so that sums run along memory.
+    columns = np.empty((width, layers * rows))  # By term, so that sums run along memory.
+    names: list[Value] = ["the intercept"]
     columns[0] = 1
     while terms:
         term = terms.pop(0)  # Its values are freed as the design fills.
@@ -98,7 +104,7 @@ def formula_design(
         for factor in term[1:]:
             other, other_labels = factor.expand()
             block = (block[:, :, None] * other[:, None, :]).reshape(len(block), -1)
-            labels = [f"{label}:{other_label}" for label in labels for other_label in other_labels]
+            labels = [Note("product", "{a}:{b}", a=one, b=other) for one in labels for other in other_labels]
         columns[len(names) : len(names) + len(labels)] = block.T
         names += labels
     seen = (np.arange(rows) + rows * (cohort.treated == 1) * with_treatment)[fitted]
@@ -107,7 +113,12 @@ def formula_design(
         raise DataError(f"{key} has {len(names):,} terms for {size:,} rows.\nUse fewer terms, or learners.")
     if aliased := [name for place, name in enumerate(names) if place not in kept]:
         notes.append(
-            f"{key} leaves out {listing(dict.fromkeys(aliased))}, which its other terms determine in these rows."
+            Note(
+                "aliased",
+                "{model} leaves out {terms}, which its other terms determine in these rows.",
+                model=key,
+                terms=listed(dict.fromkeys(aliased)),
+            )
         )
     return (columns[kept] if aliased else columns).reshape(-1, layers, rows).transpose(1, 2, 0)
 
@@ -141,7 +152,7 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
             return _Factor(formula.spelled(expression), value)
         # The first level needs no column when the term without this factor is in the model.
         skipped = frozenset(term) - {expression} in present
-        return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :])
+        return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :], layers)
 
     return [[factor(expression, term) for expression in term] for term in formula.terms]
 

@@ -10,6 +10,7 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_CAUSES
+from paribus.core.notes import Note, listed
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import likely_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
@@ -39,7 +40,7 @@ def read_endings(
     outcome: TimeToEvent,
     codes: Mapping[str, Sequence[object]],
     kept: Bools,
-    notes: list[str],
+    notes: list[Note],
 ) -> Endings:
     """`kept` picks the rows to use. The others need not make sense."""
     index = series(outcome.event).index
@@ -69,7 +70,7 @@ def _follow_up_time(
     series: Callable[[str], "pd.Series[Any]"],
     outcome: TimeToEvent,
     codes: Mapping[str, Sequence[object]],
-    notes: list[str],
+    notes: list[Note],
 ) -> Column:
     def numbers(name: str) -> Column:
         try:
@@ -84,7 +85,7 @@ def _follow_up_time(
         return column
 
     if outcome.time is not None and series(outcome.time).dtype.kind == "m":
-        notes.append(f"{quote(outcome.time)} and the horizon are counted in days.")
+        notes.append(Note("days", "{name} and the horizon are counted in days.", name=quote(outcome.time)))
         return Column(outcome.time, series(outcome.time).to_numpy("timedelta64[ms]") / np.timedelta64(1, "D"))
     if outcome.time is not None:
         return numbers(outcome.time)
@@ -110,8 +111,14 @@ def _follow_up_time(
     if np.isnan(time).all():
         raise DataError(f"No row has both {quote(names[0])} and {quote(names[1])}.\nCheck the two columns.")
     notes.append(
-        f"Follow-up and the horizon are counted from {quote(names[0])}, in {unit}. The median time to "
-        f"{quote(names[1])} is {np.nanmedian(time):.5g}."
+        Note(
+            "time_origin",
+            "Follow-up and the horizon are counted from {entry}, in {unit}. The median time to {exit} is {median:.5g}.",
+            entry=quote(names[0]),
+            unit=unit,
+            exit=quote(names[1]),
+            median=float(np.nanmedian(time)),
+        )
     )
     return Column(outcome.exit, time)
 
@@ -123,7 +130,7 @@ def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:
     return all((number := as_number(text)) is not None and abs(number) <= _LARGEST_NUMBER for text in texts)
 
 
-def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tuple[Ints, tuple[str, ...]]:
+def _read_status(column: Column, outcome: TimeToEvent, notes: list[Note]) -> tuple[Ints, tuple[str, ...]]:
     levels, _ = column.counts
     name, found = quote(column.name), f"{counted(len(levels), 'level')}: {column.describe_levels() or 'none'}"
     if len(levels) > MOST_CAUSES:
@@ -145,10 +152,16 @@ def _read_status(column: Column, outcome: TimeToEvent, notes: list[str]) -> tupl
         status += number * (column.values == level)
     labels = (" or ".join(map(column.label, cause)), *map(column.label, competing))
     if competing:
-        ends = listing(map(quote, labels[1:]))
         uncensored = "" if np.isin(levels, censored).any() else " No row is censored."
         notes.append(
-            f"In {name}, {ends} is taken as a competing event, which rules out {quote(labels[0])}.{uncensored}"
+            Note(
+                "competing_events",
+                "In {name}, {ends} is taken as a competing event, which rules out {cause}.{uncensored}",
+                name=name,
+                ends=listed(map(column.named, competing)),
+                cause=quote(labels[0]),
+                uncensored=uncensored,
+            )
         )
     return status, labels
 
@@ -181,14 +194,13 @@ def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: s
     )
 
 
-def _check_missing_times(time: Column, event: Column, status: Ints, notes: list[str]) -> None:
+def _check_missing_times(time: Column, event: Column, status: Ints, notes: list[Note]) -> None:
     """A time that is written down only for the events is a common layout, and far from missing at random."""
     groups = {"with an event": status > 0, "with no event": (status == 0) & ~event.gaps}
     shares = {name: float(time.gaps[rows].mean()) for name, rows in groups.items() if rows.any()}
-    found = f"{quote(time.name)} is missing in " + listing(
-        f"{share:.0%} of rows {name}" for name, share in shares.items()
-    )
+    parts = (Note("share", "{share:.0%} of rows {kind}", share=share, kind=name) for name, share in shares.items())
+    found = Note("missing_times", "{name} is missing in {shares}.", name=quote(time.name), shares=listed(parts))
     if len(shares) == 2 and max(shares.values()) > 0.5 > 5 * min(shares.values()):
-        raise DataError(f"{found}.\nEvery row needs the time of its event, or the time at which it was last seen.")
+        raise DataError(found, "Every row needs the time of its event, or the time at which it was last seen.")
     if len(shares) == 2 and any(shares.values()):
-        notes.append(f"{found}. If that depends on the event itself, the risks are biased.")
+        notes.append(found.framed(after=" If that depends on the event itself, the risks are biased."))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from paribus.core.errors import PlanError
 from paribus.core.wording import listing, printable, quote, suggestion
+from paribus.data.column import Column
 from paribus.data.names import folded
 from paribus.spec.support import LEARNERS
 
@@ -51,6 +52,11 @@ class Formula:
 def main_effects(columns: Sequence[str]) -> str:
     written = (name if name.isidentifier() else f"`{name.replace('`', '``')}`" for name in columns)
     return " + ".join(written) or "1"
+
+
+def default_term(column: Column) -> str:
+    """A confounder's main effect, as a formula that the user did not write has it."""
+    return main_effects([column.name])
 
 
 @functools.lru_cache(maxsize=64)  # Each replicate of a simulation asks again.

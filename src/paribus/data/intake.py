@@ -9,7 +9,8 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
-from paribus.core.wording import counted, quote
+from paribus.core.notes import Count, Note
+from paribus.core.wording import quote
 from paribus.data.codes import suspected_codes
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column, Holds, locate
@@ -25,7 +26,7 @@ _LEAST_RANGE = 1e-60  # Its fourth power must not round to 0.
 _FEW_VALUES = 5  # An outcome with no more values than this may be a set of codes.
 
 
-def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Cohort:
+def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> Cohort:
     labels = frame.columns.to_list()
     headers = [str(label) for label in labels]
     places = {name: place_of(name, headers) for name in question.columns}
@@ -50,25 +51,49 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     kept = ~arms.elsewhere
     if not kept.all():
         notes.append(
-            f"Left out {counted(int(arms.elsewhere.sum()), 'row')} with another level of {quote(treatment.name)}: "
-            f"{treatment.take(arms.elsewhere).describe_levels()}."
+            Note(
+                "other_arms",
+                "Left out {rows} with another level of {name}: {levels}.",
+                rows=Count(int(arms.elsewhere.sum()), "row"),
+                name=quote(treatment.name),
+                levels=treatment.take(arms.elsewhere).describe_levels(),
+            )
         )
     if treatment.gaps.any():
         others = (series(name).isna().to_numpy() for name in places if name != question.treatment)
         if (blank := functools.reduce(np.logical_and, others, treatment.gaps)).any():
-            notes.append(f"Left out {counted(int(blank.sum()), 'row')} with nothing in any of the question's columns.")
+            notes.append(
+                Note(
+                    "blank_rows",
+                    "Left out {rows} with nothing in any of the question's columns.",
+                    rows=Count(int(blank.sum()), "row"),
+                )
+            )
             kept &= ~blank
     weight = np.ones(len(frame))
     if question.weights is not None:
         weight = _sampling_weights(column(question.weights, "measurements"), frame.index, kept)
         if unweighted := int(np.sum(kept & (weight == 0))):
-            notes.append(f"Left out {counted(unweighted, 'row')} with a weight of 0 in {quote(question.weights)}.")
+            notes.append(
+                Note(
+                    "zero_weights",
+                    "Left out {rows} with a weight of 0 in {name}.",
+                    rows=Count(unweighted, "row"),
+                    name=quote(question.weights),
+                )
+            )
             kept &= weight > 0
     cluster = np.arange(len(frame))
     if question.cluster is not None:
         cluster = _clusters(column(question.cluster, "codes"), frame.index, kept)
         if (clusters := len(np.unique(cluster[kept]))) < _FEW_CLUSTERS:
-            notes.append(f"There are only {clusters} clusters, so standard errors are themselves very uncertain.")
+            notes.append(
+                Note(
+                    "few_clusters",
+                    "There are only {clusters} clusters, so standard errors are themselves very uncertain.",
+                    clusters=clusters,
+                )
+            )
 
     rows, status = np.flatnonzero(kept), None
     if isinstance(question.outcome, str):
@@ -86,7 +111,12 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     confounders = tuple(covariate(name, "confounders") for name in question.confounders)
     auxiliary = tuple(covariate(name, "auxiliary") for name in question.auxiliary)
     if not confounders:
-        notes.append("No confounders were named, so this is a causal effect only if treatment was randomised.")
+        notes.append(
+            Note(
+                "no_confounders",
+                "No confounders were named, so this is a causal effect only if treatment was randomised.",
+            )
+        )
     treated = arms.treated[kept]
     return Cohort(
         question,
@@ -104,13 +134,20 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[str]) -> Co
     )
 
 
-def _plain_outcome(outcome: Column, question: Question, notes: list[str]) -> tuple[Floats, tuple[str, ...]]:
+def _plain_outcome(outcome: Column, question: Question, notes: list[Note]) -> tuple[Floats, tuple[str, ...]]:
     values, event = read_outcome(outcome, question)
     if 0 < np.ptp(outcome.counts[0]) < _LEAST_RANGE:
         raise DataError(f"Outcome {quote(outcome.name)} varies too little to compute with.\nGive it in a smaller unit.")
     notes += suspected_codes(outcome)
     if event is None and len(outcome.counts[0]) <= _FEW_VALUES:
-        notes.append(f"Outcome {quote(outcome.name)} is averaged as a number. It has only {outcome.describe_levels()}.")
+        notes.append(
+            Note(
+                "few_values",
+                "Outcome {name} is averaged as a number. It has only {levels}.",
+                name=quote(outcome.name),
+                levels=outcome.describe_levels(),
+            )
+        )
     return values, () if event is None else (event,)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError
+from paribus.core.notes import Note, Private, listed
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import as_code, is_customary
 from paribus.data.column import Column, Holds
@@ -34,7 +35,7 @@ def codes_of(distinct: Sequence[object]) -> Floats | None:
 
 
 def labelled_column(
-    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, typed: bool, notes: list[str]
+    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, typed: bool, notes: list[Note]
 ) -> Column:
     """A confounder's codes are numbers unless they are listed as categories, so that a plan means the same in any file.
 
@@ -57,9 +58,16 @@ def labelled_column(
         )
     if column.categorical or len(levels) <= 2:
         if categories and holds == "anything":
-            notes.append(f"The {len(levels):,} labelled codes of {quote(name)} are taken as categories.")
-        if blanks := [quote(label) for label in labels.values() if means_a_gap(label)]:
-            notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
+            notes.append(
+                Note(
+                    "labelled_categories",
+                    "The {levels:,} labelled codes of {name} are taken as categories.",
+                    levels=len(levels),
+                    name=quote(name),
+                )
+            )
+        if blanks := [column.named(code) for code, label in labels.items() if means_a_gap(label)]:
+            notes.append(blank_levels_note(name, blanks))
     elif gaps := labelled_gaps(labels, levels):
         found = listing(f"{as_code(code)} labelled {quote(labels[code])}" for code in gaps)
         rows = counted(int(np.isin(values, gaps).sum()), "row")
@@ -71,10 +79,29 @@ def labelled_column(
             * (holds == "anything")
         )
     else:
-        found = listing((f"{as_code(code)} is {quote(label)}" for code, label in sorted(labels.items())), most=4)
-        otherwise = " If it holds categories, list it under categorical." * (holds == "anything")
-        notes.append(f"{quote(name)} is taken as a number, in which {found}.{otherwise}")
+        first = [
+            Private(f"{as_code(code)} is {quote(label)}", "a rare value has a label", column.named(code).people)
+            for code, label in sorted(labels.items())
+        ]
+        notes.append(
+            Note(
+                "labelled_number",
+                "{name} is taken as a number, in which {labels}.{otherwise}",
+                name=quote(name),
+                labels=listed(first, most=4),
+                otherwise=" If it holds categories, list it under categorical." * (holds == "anything"),
+            )
+        )
     return column
+
+
+def blank_levels_note(name: str, levels: Sequence[Private]) -> Note:
+    return Note(
+        "blank_levels",
+        "In {name}, {levels} is a level. If it is a gap, name it in missing_codes.",
+        name=quote(name),
+        levels=listed(levels),
+    )
 
 
 def labelled_gaps(labels: dict[float, Label], levels: Floats) -> list[float]:

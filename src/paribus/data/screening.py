@@ -7,7 +7,8 @@ import numpy as np
 from paribus.core.arrays import Bools, Floats, number_by_appearance
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
-from paribus.core.wording import counted, listing, quote
+from paribus.core.notes import Count, Note, Private
+from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 
@@ -17,7 +18,7 @@ _ROWS_TO_TRY = 100
 _CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
 
-def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
+def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
     """Merge levels seen once into the commonest, and drop constants and copies of earlier confounders."""
     kept: list[Column] = []
     merged: list[Column] = []
@@ -28,15 +29,28 @@ def without_redundancy(cohort: Cohort, notes: list[str]) -> Cohort:
             lone = levels[counts == 1]
             commonest = levels[np.argmax(counts)]
             notes.append(
-                f"Confounder {name} has {counted(len(lone), 'level')} seen once "
-                f"({listing(quote(column.label(value)) for value in lone)}), which cannot be adjusted for: "
-                f"counted as {quote(column.label(commonest))}."
+                Note(
+                    "lone_levels",
+                    "Confounder {name} has {levels} seen once{which}, which cannot be adjusted for: counted as "
+                    "{other}.",
+                    name=name,
+                    levels=Count(len(lone), "level"),
+                    which=Private(f" ({listing(quote(column.label(value)) for value in lone)})", ""),
+                    other=column.named(commonest),
+                )
             )
             column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
         if column.has_levels and len(column.counts[0]) == 1:
-            notes.append(f"Confounder {name} is constant, so it adjusts for nothing.")
+            notes.append(Note("constant", "Confounder {name} is constant, so it adjusts for nothing.", name=name))
         elif twin := next((other for other in kept if same_information(column, other)), None):
-            notes.append(f"Confounder {name} duplicates {quote(twin.name)}, so it adds nothing.")
+            notes.append(
+                Note(
+                    "duplicate",
+                    "Confounder {name} duplicates {twin}, so it adds nothing.",
+                    name=name,
+                    twin=quote(twin.name),
+                )
+            )
         else:
             kept.append(column)
         merged.append(column)
@@ -73,7 +87,7 @@ def same_information(first: Column, second: Column) -> bool:
     return agree(slice(64)) and agree(slice(None))
 
 
-def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
+def screen_copies_of_outcome(cohort: Cohort, notes: list[Note]) -> None:
     known = cohort.take(~np.isnan(cohort.outcome))
     events = (known.outcome if known.status is None else known.status) == 1
     for column in known.adjusted_for:
@@ -88,8 +102,13 @@ def screen_copies_of_outcome(cohort: Cohort, notes: list[str]) -> None:
             )
         if nearly:
             notes.append(
-                f"Confounder {name} is nearly a copy of {outcome}. Unless it was measured before treatment, it "
-                "hides the effect."
+                Note(
+                    "near_copy",
+                    "Confounder {name} is nearly a copy of {outcome}. Unless it was measured before treatment, it "
+                    "hides the effect.",
+                    name=name,
+                    outcome=outcome,
+                )
             )
 
 

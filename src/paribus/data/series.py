@@ -10,10 +10,11 @@ import pandas as pd
 
 from paribus.core.arrays import Bools, Ints
 from paribus.core.errors import DataError
-from paribus.core.wording import listing, quote
+from paribus.core.notes import Note, level, listed
+from paribus.core.wording import quote
 from paribus.data.codes import distinct_values, without_codes
 from paribus.data.column import Column, Holds, locate
-from paribus.data.labelled import codes_of, labelled_column
+from paribus.data.labelled import blank_levels_note, codes_of, labelled_column
 from paribus.data.labels import Label
 from paribus.data.numbers import (
     GAPS,
@@ -38,7 +39,9 @@ _MOST_DOSES = 10  # Up to this many numbers with a unit, such as "10 mg", make s
 _LARGEST = 1e60  # Fourth powers of larger numbers, times weights, would overflow.
 
 
-def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object], notes: list[str]) -> Column:
+def read_column(
+    series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object], notes: list[Note]
+) -> Column:
     """`codes` are values that stand for a gap."""
     if series.dtype.kind in "mMc":
         raise DataError(f"Column {quote(name)} holds {series.dtype} values.\nTurn them into numbers, such as days.")
@@ -59,7 +62,7 @@ def read_column(series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequen
     return column
 
 
-def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[str]) -> Column:
+def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[Note]) -> Column:
     row_code, distinct = distinct_values(series, name)
     typed = isinstance(series.dtype, pd.CategoricalDtype)
     if (codes := codes_of(distinct)) is not None:
@@ -97,10 +100,11 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[st
     if holds in ("measurements", "anything"):
         _refuse_damaged_numbers(series, name, texts, row_code, holds)
     levels = group_spellings(name, rows_with, declared=holds in ("labels", "codes"))
-    respelled = [listing(map(quote, spellings)) for spellings in levels if len(spellings) > 1]
-    notes += [f"In {quote(name)}, {spellings} were read as one level." for spellings in respelled[:10]]
-    if blanks := [quote(text) for text in rows_with if text in GAPS]:
-        notes.append(f"In {quote(name)}, {listing(blanks)} is a level. If it is a gap, name it in missing_codes.")
+    for spellings in [spellings for spellings in levels if len(spellings) > 1][:10]:
+        which = listed(level(text, rows_with[text]) for text in spellings)
+        notes.append(Note("spellings", "In {name}, {which} were read as one level.", name=quote(name), which=which))
+    if blanks := [level(text, rows) for text, rows in rows_with.items() if text in GAPS]:
+        notes.append(blank_levels_note(name, blanks))
     places = {text: place for place, spellings in enumerate(levels) for text in spellings}
     return column(places, tuple(spellings[0] for spellings in levels), True)
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from paribus.core.arrays import Bools
 from paribus.core.errors import DataError
+from paribus.core.notes import Count, Note, Private
 from paribus.core.records import FollowUpSummary
 from paribus.core.wording import counted, listing
 from paribus.estimation.nuisance import Fitter
@@ -48,8 +49,13 @@ def check_follow_up(task: Task) -> None:
         ends = ((name, *follow_up.last_seen(arm == place)) for place, name in enumerate(ARMS))
         seen = (f"{time:.10g} in the {name} arm ({'censored' if lost else 'an event'})" for name, time, lost in ends)
         raise DataError(
-            f"The horizon {horizon:.10g} is past the last follow-up, which is at {listing(seen)}.\n"
-            "The curves are not known so far. Choose an earlier horizon, in the unit of follow-up."
+            Note(
+                "late_horizon",
+                "The horizon {horizon:.10g} is past the last follow-up{last}.",
+                horizon=horizon,
+                last=Private(f", which is at {listing(seen)}", ""),
+            ),
+            "The curves are not known so far. Choose an earlier horizon, in the unit of follow-up.",
         )
 
 
@@ -59,8 +65,13 @@ def refuse_horizon_before_any_event(task: Task) -> None:
         times = follow_up.time[follow_up.status == CAUSE]
         first = f"; the first is at {times.min():.10g}" if times.size else ""
         raise DataError(
-            f"No row has the event by the horizon {horizon:.10g}{first}.\n"
-            "Check the event's level, and that the horizon is in the unit of follow-up."
+            Note(
+                "early_horizon",
+                "No row has the event by the horizon {horizon:.10g}{first}.",
+                horizon=horizon,
+                first=Private(first, ""),
+            ),
+            "Check the event's level, and that the horizon is in the unit of follow-up.",
         )
 
 
@@ -88,7 +99,7 @@ def pseudo_observations_of(task: Task, analysis: Analysis, horizon: float, fitte
     return fitter.remember(identity, task, analysis, compute)
 
 
-def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> list[FollowUpSummary]:
+def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: list[Note]) -> list[FollowUpSummary]:
     sample, follow_up, summaries = task.sample, _follow_up(task), []
     for horizon in horizons_of(task):
         model = pseudo_observations_of(task, analysis, horizon, fitter).model
@@ -110,37 +121,72 @@ def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: li
     notes += _assumption_notes(analysis, summaries[-2:])
     if (rare := float(sample.population_share @ (chance < _RARELY_FOLLOWED))) > _RARELY_FOLLOWED:
         notes.append(
-            f"{rare:.0%} of the population had under a {_RARELY_FOLLOWED:.0%} chance of staying uncensored until "
-            f"{horizon:g}. Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon."
+            Note(
+                "rarely_followed",
+                "{share:.0%} of the population had under a {least:.0%} chance of staying uncensored until {horizon:g}. "
+                "Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon.",
+                share=rare,
+                least=_RARELY_FOLLOWED,
+                horizon=horizon,
+            )
         )
     if model is not None and model.bounded:
         notes.append(
-            f"{counted(model.bounded, 'row')} had the chance of staying uncensored raised to "
-            f"{analysis.censoring_bound:.3g} times an average row's, which trades variance for bias."
+            Note(
+                "censoring_bound",
+                "{rows} had the chance of staying uncensored raised to {bound:.3g} times an average row's, which "
+                "trades variance for bias.",
+                rows=Count(model.bounded, "row"),
+                bound=analysis.censoring_bound or 0,
+            )
         )
     if analysis.estimator == "cox":
         ever, terms = int(np.sum(follow_up.status == CAUSE)), task.designs["outcome_model"].shape[2] - 1
         if ever < _EVENTS_PER_TERM * terms:
             notes.append(
-                f"The Cox model has {counted(terms, 'term')} for {counted(ever, 'event')}, so it may be overfitted."
+                Note(
+                    "cox_overfitted",
+                    "The Cox model has {terms} for {events}, so it may be overfitted.",
+                    terms=counted(terms, "term"),
+                    events=Count(ever, "event"),
+                )
             )
     return summaries
 
 
-def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[str]:
+def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[Note]:
     horizon = arms[0].time
     if analysis.censoring and not any(arm.censored for arm in arms):
-        return [f"Nobody was censored before {horizon:g}, so each row's chance of staying uncensored is 1."]
+        return [
+            Note(
+                "uncensored",
+                "Nobody was censored before {horizon:g}, so each row's chance of staying uncensored is 1.",
+                horizon=horizon,
+            )
+        ]
     lowest = min(arm.lowest_uncensored for arm in arms)
     rule = f" ({analysis.censoring})" if analysis.censoring else ""
     averaged = "" if analysis.censoring == "modelled" else ", taking each arm as a whole"
     notes = [
-        f"Censoring is assumed to be {_ASSUMPTIONS[analysis.censoring]}{rule}. The smallest probability of staying "
-        f"uncensored until {horizon:g} is {lowest:.3g}{averaged}."
+        Note(
+            "censoring",
+            "Censoring is assumed to be {assumed}. The smallest probability of staying uncensored until {horizon:g} is "
+            "{lowest:.3g}{averaged}.",
+            assumed=_ASSUMPTIONS[analysis.censoring] + rule,
+            horizon=horizon,
+            lowest=lowest,
+            averaged=averaged,
+        )
     ]
     return notes + [
-        f"The {arm.arm} arm has only {counted(arm.at_risk, 'row')} still followed at {horizon:g}, so the estimate "
-        "is unstable; consider an earlier horizon."
+        Note(
+            "few_at_risk",
+            "The {arm} arm has only {rows} still followed at {horizon:g}, so the estimate is unstable; consider an "
+            "earlier horizon.",
+            arm=arm.arm,
+            rows=Count(arm.at_risk, "row"),
+            horizon=horizon,
+        )
         for arm in arms
         if arm.censored and arm.at_risk < _FEW_AT_RISK
     ]

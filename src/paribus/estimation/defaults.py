@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 from paribus.core.errors import PlanError
+from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
-from paribus.data.formula import main_effects
+from paribus.data.column import Column
+from paribus.data.formula import default_term, main_effects
 from paribus.estimators.sample import Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.question import Question
@@ -35,14 +37,16 @@ def check_supported(question: Question, analysis: Analysis) -> None:
         )
 
 
-def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
+def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[Note]) -> Analysis:
     doubly_robust = SUPPORT[analysis.estimator].doubly_robust
-    confounders = [column.name for column in cohort.adjusted_for if column.name not in cohort.indicators]
+    confounders = [column for column in cohort.adjusted_for if column.name not in cohort.indicators]
     keys: dict[str, Any] = {}
     for key in MODELS:
         if analysis.uses(key) and key != "censoring_model":
-            columns = confounders if key == "treatment_model" else [cohort.question.treatment, *confounders]
-            default = DEFAULT_LIBRARY if doubly_robust else main_effects(columns)
+            treatment = [] if key == "treatment_model" else [main_effects([cohort.question.treatment])]
+            default = (
+                DEFAULT_LIBRARY if doubly_robust else " + ".join([*treatment, *map(default_term, confounders)]) or "1"
+            )
             keys[key] = analysis.models.get(key, default)
     if cohort.status is not None and analysis.uses("censoring"):
         keys["censoring"] = analysis.censoring_rule
@@ -52,7 +56,7 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
             keys["link"] = analysis.link or "identity"
     if not np.isnan(cohort.outcome).any():
         if analysis.observation_model is not None:
-            notes.append("No outcome is missing, so observation_model was not needed.")
+            notes.append(Note("observation_unused", "No outcome is missing, so observation_model was not needed."))
         keys["observation_model"] = None
     if analysis.interval == "auto":
         keys["interval"] = "guarded" if analysis.uses("bound") else "small_sample"
@@ -66,14 +70,14 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[str]) ->
         keys["cross_fit"] = True if analysis.cross_fit is None else analysis.cross_fit
         needs_folds = keys["cross_fit"] or any(isinstance(keys.get(key), tuple) for key in MODELS)
         if not needs_folds and (analysis.folds or analysis.repeats):
-            notes.append("No model needed folds, so folds and repeats had no effect.")
+            notes.append(Note("folds_unused", "No model needed folds, so folds and repeats had no effect."))
         keys["folds"], keys["repeats"] = (analysis.folds or 10, analysis.repeats or 1) if needs_folds else (None, None)
     return analysis.model_copy(update=keys)
 
 
-def _censoring_terms(cohort: Cohort, confounders: list[str]) -> str:
+def _censoring_terms(cohort: Cohort, confounders: list[Column]) -> str:
     """A hazard is seldom log-linear in a skewed measurement, and no learner would make up for that here."""
-    terms = [main_effects(confounders)]
+    terms = [*map(default_term, confounders)] or ["1"]
     for column in cohort.adjusted_for:
         if not column.categorical and len(column.counts[0]) > _FEW_VALUES:
             deviations = column.values - column.values.mean()

@@ -6,8 +6,8 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.clusters import effective_size
+from paribus.core.notes import Count, Note
 from paribus.core.records import ArmSummary, FollowUpSummary, Measure
-from paribus.core.wording import counted
 from paribus.data.cohort import Cohort
 from paribus.estimation.balance import Comparability
 from paribus.estimation.censored import describe_follow_up, refuse_horizon_before_any_event
@@ -48,13 +48,13 @@ class Evidence:
     bounded: int
     learners: dict[ModelName, list[LearnerRecord]]
     rows: Rows
-    notes: list[str]
-    measure_notes: dict[Measure, list[str]]
+    notes: list[Note]
+    measure_notes: dict[Measure, list[Note]]
     comparability: Comparability | None = None  # Only for imputed data, which are not kept to compute it later.
 
 
 def weigh_evidence(
-    cohort: Cohort, task: Task, analysis: Analysis, notes: list[str], fitter: Fitter, brief: bool = False
+    cohort: Cohort, task: Task, analysis: Analysis, notes: list[Note], fitter: Fitter, brief: bool = False
 ) -> Evidence:
     trimmed = _trimmed(task, analysis, fitter, notes)
     kept = cohort.take(np.isin(cohort.rows, trimmed.rows)) if analysis.trim else cohort
@@ -110,14 +110,20 @@ def weigh_evidence(
     )
 
 
-def _trimmed(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> Task:
+def _trimmed(task: Task, analysis: Analysis, fitter: Fitter, notes: list[Note]) -> Task:
     trimmed = trim(task, analysis, fitter)
     if analysis.trim:
         notes += fitter.fit("treatment_model", task, analysis).notes
         left_out = len(task.rows) - len(trimmed.rows)
+        changed = " The population has changed: the effect is that in the rows that remain." if left_out else ""
         notes.append(
-            f"Trimming at {analysis.trim:g} left out {counted(left_out, 'row')}."
-            + (" The population has changed: the effect is that in the rows that remain." if left_out else "")
+            Note(
+                "trimmed",
+                "Trimming at {trim:g} left out {rows}.{changed}",
+                trim=analysis.trim,
+                rows=Count(left_out, "row"),
+                changed=changed,
+            )
         )
     return trimmed
 

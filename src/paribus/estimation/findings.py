@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from paribus.core.errors import DataError, FitError, ParibusError, PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import CurvePoint, Estimate, Measure, PooledEstimate, ShiftedEstimate, Traces
 from paribus.core.streams import Stream
@@ -31,7 +32,7 @@ class Findings:
     estimates: list[Estimate]
     curves: list[CurvePoint]
     pooling: list[PooledEstimate]
-    notes: list[str]
+    notes: list[Note]
     traces: Traces | None = None
     sensitivity: list[ShiftedEstimate] = field(default_factory=list)
 
@@ -43,7 +44,7 @@ class Compared:
     group: str
     method: str
     seconds: float = 0
-    failure: str | None = None
+    failure: ParibusError | None = None
 
 
 def analyse(
@@ -65,8 +66,8 @@ def analyse(
         except ParibusError as error:
             # That the data defeat one of the nine methods is part of the comparison.
             if name not in compared or not isinstance(error, DataError | FitError):
-                raise type(error)(f"In analysis {quote(name)}: " * (len(expanded) > 1) + str(error)) from None
-            failure = str(error)
+                raise error.within(f"In analysis {quote(name)}: " * (len(expanded) > 1)) from None
+            failure = DataError(error.finding, error.advice)  # Without its traceback, which holds the matrices.
         if name in compared:
             seconds = compared[name].seconds + time.perf_counter() - started
             compared[name] = replace(compared[name], seconds=seconds, failure=failure)
@@ -77,8 +78,9 @@ def analyse(
         for name in list(ready):
             attempt(name)
     for group in dict.fromkeys(one.group for one in compared.values()):
-        if all(failures := [one.failure for one in compared.values() if one.group == group]):
-            raise DataError(failures[-1])
+        failures = [one.failure for one in compared.values() if one.group == group]
+        if all(failures) and failures[-1]:
+            raise failures[-1]
     return findings, compared
 
 
@@ -104,7 +106,7 @@ class Planner:
     def plan(self, analysis: Analysis) -> Callable[[], Findings]:
         """Check an analysis against the data, and return the work that is left."""
         check_supported(self.cohort.question, analysis)
-        notes: list[str] = []
+        notes: list[Note] = []
         analysis, fitter = with_strategy(analysis, self.cohort, notes), self.fitter
         if analysis.missing == "impute":
             imputed = Imputed.of(self.cohort, analysis, fitter.stream, notes, self.brief)
@@ -122,7 +124,14 @@ def _imputed_findings(imputed: Imputed, workers: Workers) -> Findings:
     differences = (one for one in findings.pooling if one.contrast == "difference")
     if any(one.monte_carlo_error > _NOISY * (se[one.measure, one.time] or float("inf")) for one in differences):
         more = "resamples" if evidence.analysis.interval == "bootstrap" else "datasets"
-        notes.append(f"The Monte Carlo error is over {_NOISY:.0%} of the standard error. More {more} would lessen it.")
+        notes.append(
+            Note(
+                "monte_carlo_error",
+                "The Monte Carlo error is over {most:.0%} of the standard error. More {more} would lessen it.",
+                most=_NOISY,
+                more=more,
+            )
+        )
     sensitivity = tipping_points(imputed, evidence, workers, notes) if imputed.imputation.tipping_point else []
     return replace(findings, notes=notes, traces=traces, sensitivity=sensitivity)
 
@@ -138,10 +147,10 @@ def _findings(evidence: Evidence, stream: Stream) -> Findings:
     return Findings(evidence, estimates, curves, pooling, list(dict.fromkeys(notes)))
 
 
-def _labelled(by_measure: dict[Measure, list[str]]) -> list[str]:
+def _labelled(by_measure: dict[Measure, list[Note]]) -> list[Note]:
     """A note says which measure it is about, unless it holds for all."""
     return [
-        note if all(note in other for other in by_measure.values()) else f"{measure.title}: {note}"
+        note if all(note in other for other in by_measure.values()) else note.framed(f"{measure.title}: ")
         for measure, notes in by_measure.items()
         for note in notes
     ]

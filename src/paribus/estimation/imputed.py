@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import ParibusError, PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Measure, Traces
 from paribus.core.streams import Stream
@@ -40,7 +41,7 @@ def _in_data_set(index: int) -> Iterator[None]:
     try:
         yield
     except ParibusError as error:
-        raise type(error)(f"In imputed data set {index + 1}, so nothing can be pooled: {error}") from None
+        raise error.within(f"In imputed data set {index + 1}, so nothing can be pooled: ") from None
 
 
 def _refuse_categories_of_draws(completion: Completion, analysis: Analysis) -> None:
@@ -57,11 +58,11 @@ class Imputed:
     completion: Completion
     analysis: Analysis
     stream: Stream
-    notes: list[str]
+    notes: list[Note]
     brief: bool = False  # Whether to skip the diagnostics.
 
     @classmethod
-    def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[str], brief: bool) -> "Imputed":
+    def of(cls, cohort: Cohort, analysis: Analysis, stream: Stream, notes: list[Note], brief: bool) -> "Imputed":
         """The first data set is made at once, to show any fault in the plan."""
         assert analysis.imputation is not None
         screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
@@ -101,13 +102,13 @@ class Imputed:
             evidence = self._by_bootstrap(evidence, workers)
         return evidence, Traces(self.completion.imputed, np.array(traces))
 
-    def _task(self, index: int, notes: list[str]) -> tuple[Cohort, Task, Analysis, Floats]:
+    def _task(self, index: int, notes: list[Note]) -> tuple[Cohort, Task, Analysis, Floats]:
         cohort, trace = self.completion.data_set(index, self.stream, self.imputation.shift)
         cohort = select(cohort, "impute", self.analysis.estimator != "unadjusted", notes)
         return cohort, *prepare(cohort, self.analysis, notes), trace
 
     def _one(self, index: int, workers: Workers) -> tuple[Evidence, Floats]:
-        notes: list[str] = []
+        notes: list[Note] = []
         with _in_data_set(index), one_blas_thread():
             cohort, task, analysis, trace = self._task(index, notes)
             fitter = Fitter(self.stream.child("fits", index), workers)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.data.cohort import Cohort
@@ -25,7 +26,7 @@ _MOST_BIAS = 0.5  # In standard errors.
 
 
 def model_bootstrap(
-    cohort: Cohort, analysis: Analysis, fitter: Fitter, notes: list[str]
+    cohort: Cohort, analysis: Analysis, fitter: Fitter, notes: list[Note]
 ) -> tuple[Floats | None, Floats]:
     """Parameters by resample and measure, and the estimator's value on the distribution that they came from."""
     framework, stream = analysis.framework or "generate", fitter.stream.child("model bootstrap")
@@ -33,7 +34,9 @@ def model_bootstrap(
     plasmode = Plasmode(framework=framework, treatment_model=treatment_model, outcome_model=analysis.outcome_model)
     world = build_world(Source(replace(cohort, auxiliary=())), plasmode, stream, fitter.workers, [], analysis)
     generator = describe_generator(plasmode, cohort.status is not None)
-    notes.append(f"The model-based bootstrap is only as right as its generator. {generator}")
+    notes.append(
+        Note("generator", "The model-based bootstrap is only as right as its generator. {words}", words=generator)
+    )
 
     def pipeline(rows: Ints, own: Stream) -> Floats:
         drawn = select(world.draw(framework, own, rows), "weight_outcome", analysis.estimator != "unadjusted", [])
@@ -45,6 +48,11 @@ def model_bootstrap(
     if values is not None:
         errors = DIFFERENCE.of(values) - DIFFERENCE.of(centre)
         if np.any(np.abs(errors.mean(axis=0)) > (_MOST_BIAS + 3 / np.sqrt(len(errors))) * errors.std(axis=0) + 1e-9):
-            notes.append('There is no interval, since the resamples do not vary about their centre. Use "bootstrap".')
+            notes.append(
+                Note(
+                    "off_centre",
+                    'There is no interval, since the resamples do not vary about their centre. Use "bootstrap".',
+                )
+            )
             return None, centre
     return values, centre

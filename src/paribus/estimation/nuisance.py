@@ -8,9 +8,9 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, FitError
+from paribus.core.notes import Count, Note
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
-from paribus.core.wording import counted
 from paribus.estimation.task import Task
 from paribus.estimators.fits import Fit, Regression
 from paribus.estimators.links import LinkedRegression
@@ -29,7 +29,7 @@ _FOLDS = 10
 class FittedModel:
     fit: Fit
     learners: list[LearnerRecord]
-    notes: list[str]
+    notes: list[Note]
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,13 @@ class Fitter:
         try:
             return self.remember(identity, task, analysis, lambda: self._fit(key, task, analysis, split))
         except FitError as error:
-            advice = "" if "\n" in str(error) else ".\nUse fewer terms, or learners."
-            raise FitError(f"{key} could not be fitted: {error}{advice}") from None
+            finding = error.finding.framed(f"{key} could not be fitted: ", "" if error.advice else ".")
+            raise FitError(finding, error.advice or "Use fewer terms, or learners.") from None
 
     def _fit(self, key: str, task: Task, analysis: Analysis, split: int) -> FittedModel:
         model, held_out = analysis.models[key], is_held_out(key, analysis)
         target = _target(key, task)
-        notes: list[str] = []
+        notes: list[Note] = []
         learners: list[LearnerRecord] = []
         if isinstance(model, str) and not held_out:
             if key == "outcome_model" and analysis.link in ("logit", "cloglog"):
@@ -73,7 +73,14 @@ class Fitter:
             fit = Fit(regression.predictions, regression)
             # Outcomes all observed in some group do no harm, and none observed is a matter of positivity.
             if regression.separated and key != "observation_model":
-                notes.append(f"{key} predicts {counted(regression.separated, 'row')} with certainty (separation).")
+                notes.append(
+                    Note(
+                        "separation",
+                        "{model} predicts {rows} with certainty (separation).",
+                        model=key,
+                        rows=Count(regression.separated, "row"),
+                    )
+                )
         else:
             folds = _folds(task.sample, analysis.folds or _FOLDS, self.stream.child("folds", split), notes)
             if isinstance(model, str):
@@ -85,14 +92,15 @@ class Fitter:
                 fit, learners = Fit(ensemble.predictions), ensemble.learners
                 if target.parts > 1:
                     notes.append(
-                        f"With so many rows, {key} was learned in {target.parts} random parts of the cohort. They "
-                        "share the ensemble's weights, and the rows of a rare arm or binary outcome."
+                        Note(
+                            "parts",
+                            "With so many rows, {model} was learned in {parts} random parts of the cohort. They share "
+                            "the ensemble's weights, and the rows of a rare arm or binary outcome.",
+                            model=key,
+                            parts=target.parts,
+                        )
                     )
-                notes += [
-                    f"The learner {record.learner} failed and was left out of {key}: {record.failure}."
-                    for record in learners
-                    if record.failure
-                ]
+                notes += ensemble.failure_notes(key)
         if key == "treatment_model":
             _refuse_separation(fit.predictions[:, 0], task.sample)
         return FittedModel(fit, learners, notes)
@@ -118,7 +126,7 @@ def _regression(target: Target) -> Regression:
     return Regression.fit(target.features, target.layer, target.outcome, target.weight * target.known, target.binary)
 
 
-def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Folds:
+def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[Note]) -> Folds:
     traits = {"rows in the smaller arm": sample.in_smaller_arm}
     if sample.measure.ends is not None:  # Every horizon gets the same folds.
         events = sample.plain_outcome[sample.observed].mean() <= 0.5
@@ -126,11 +134,23 @@ def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[str]) -> Fol
             traits["events" if events else "non-events"] = rarer
     folds = deal(wanted, sample.cluster, [*traits.values(), sample.observed], stream)
     if folds.count < wanted:
-        notes.append(f"There are only {folds.count} independent rows or clusters, so {folds.count} folds were used.")
+        notes.append(
+            Note(
+                "fewer_folds",
+                "There are only {folds} independent rows or clusters, so {folds} folds were used.",
+                folds=folds.count,
+            )
+        )
     for name, trait in traits.items():
         if trait.sum() < folds.count:
             notes.append(
-                f"There are only {trait.sum()} {name}; the {folds.count} folds were stratified to spread them."
+                Note(
+                    "stratified_folds",
+                    "There are only {rows} {kind}; the {folds} folds were stratified to spread them.",
+                    rows=Count(int(trait.sum())),
+                    kind=name,
+                    folds=folds.count,
+                )
             )
     return folds
 

@@ -1,22 +1,20 @@
 """The evidence from several completed data sets as one. Only a few numbers are kept of each."""
 
-import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
 
 from paribus.core.arrays import Floats
+from paribus.core.notes import Note
 from paribus.core.records import Measure
 from paribus.estimation.balance import averaged
 from paribus.estimation.evidence import Evidence, Rows, mean_records
 from paribus.inference.pooling import pooled
 
 Record = TypeVar("Record")
-
-_NUMBER = re.compile(r"-?\d[\d,.]*(e-?\d+)?( rows?)?")
 
 
 def pool_evidence(each: Iterable[Evidence], places: int) -> Evidence:
@@ -75,16 +73,17 @@ def _risk_covariance(results: list[Evidence]) -> Floats | None:
     )
 
 
-def _merged(notes: list[list[str]]) -> list[str]:
-    """Notes that differ only in their numbers appear once."""
-    alike: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+def _merged(notes: list[list[Note]]) -> list[Note]:
+    """Notes that differ only in their figures appear once."""
+    alike: dict[Hashable, dict[int, list[Note]]] = defaultdict(lambda: defaultdict(list))
     for dataset, own in enumerate(notes):
         for note in own:
-            alike[_NUMBER.sub("", note)][dataset].append(note)
+            alike[note.subject][dataset].append(note)
     merged = []
     for versions in alike.values():
         first = next(iter(versions.values()))
         scope = f" That is so in {len(versions)} of the {len(notes)} data sets." * (len(versions) < len(notes))
-        scope += " The figures are from one data set." * any(version != first for version in versions.values())
-        merged += [note + scope for note in first]
+        differ = any(list(map(str, version)) != list(map(str, first)) for version in versions.values())
+        scope += " The figures are from one data set." * differ
+        merged += [note.framed(after=scope) if scope else note for note in first]
     return merged

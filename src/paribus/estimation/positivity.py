@@ -7,8 +7,9 @@ import numpy as np
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
+from paribus.core.notes import Count, Note, Private
 from paribus.core.records import ArmSummary
-from paribus.core.wording import counted, quote
+from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
 from paribus.estimation.pipeline import Pass
 from paribus.estimation.task import sample_of
@@ -22,7 +23,7 @@ _UNLIKELY = 0.1  # A row is unlikely to be seen in an arm at this fraction of th
 _UNEVEN = 0.2  # The share of an arm's outcomes below which its effective size is remarked on.
 
 
-def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list[str]) -> None:
+def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list[Note]) -> None:
     """Levels of a confounder that an arm lacks: an outcome model extrapolates to them, and weights cannot."""
     if analysis.estimator == "unadjusted":
         return
@@ -37,22 +38,30 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
             share = float(sample.population_share @ lacking)
             if not share:
                 continue
-            finding = (
-                f"The {name} arm has no observed outcome with {quote(column.name)} at "
-                f"{column.take(lacking).describe_levels()}, which is {share:.1%} of the population."
+            finding = Note(
+                "level_lacking",
+                "The {arm} arm has no observed outcome with {name} at {levels}, which is {share:.1%} of the "
+                "population.",
+                arm=name,
+                name=quote(column.name),
+                levels=column.take(lacking).describe_levels(),
+                share=Private(share, "a small part", int(lacking.sum())),
             )
             if "outcome_model" in SUPPORT[analysis.estimator].keys:
-                notes.append(f"{finding} Their effect is extrapolated, and the interval does not show it.")
+                notes.append(finding.framed(after=" Their effect is extrapolated, and the interval does not show it."))
             elif share <= _MOST_UNMATCHED:
-                notes.append(f"{finding} Nobody in that arm stands for them, which can bias {analysis.estimator}.")
+                notes.append(
+                    finding.framed(after=f" Nobody in that arm stands for them, which can bias {analysis.estimator}.")
+                )
             else:
                 raise DataError(
-                    f"{finding} No reweighting of that arm can stand for them.\nLeave those rows out, set trim or "
-                    "population so that they are not included, or use tmle or gformula, which extrapolate to them."
+                    finding.framed(after=" No reweighting of that arm can stand for them."),
+                    "Leave those rows out, set trim or population so that they are not included, or use tmle or "
+                    "gformula, which extrapolate to them.",
                 )
 
 
-def note_levels_before_imputing(cohort: Cohort, population: str, notes: list[str]) -> None:
+def note_levels_before_imputing(cohort: Cohort, population: str, notes: list[Note]) -> None:
     """Once the outcomes are imputed, every level seems to have some. The imputer extrapolates as a model does."""
     extrapolating = Analysis(estimator="gformula")
     for column in cohort.adjusted_for if np.isnan(cohort.outcome).any() else []:
@@ -83,24 +92,45 @@ def _lacking(level: Ints, sample: Sample, arm: int) -> Bools:
     return lacking[level]
 
 
-def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[str]:
+def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: Analysis) -> list[Note]:
     doubly_robust = SUPPORT[analysis.estimator].doubly_robust
     notes = [
-        f"Weights are very uneven: the {arm.outcomes:,} {arm.arm} outcomes count as {arm.effective_size:,.0f}."
+        Note(
+            "uneven_weights",
+            "Weights are very uneven: the {outcomes} {arm} outcomes count as {size:,.0f}.",
+            outcomes=Count(arm.outcomes),
+            arm=arm.arm,
+            size=arm.effective_size,
+        )
         for arm in arms
         if arm.effective_size < _UNEVEN * arm.outcomes
     ]
     if means.bounded and analysis.bound:
         done = "had an arm's probability raised to" if doubly_robust else "had the stabilised weight capped at 1 /"
-        notes.append(f"{counted(means.bounded, 'row')} {done} {analysis.bound:.3g}, which trades variance for bias.")
+        notes.append(
+            Note(
+                "bounded",
+                "{rows} {done} {bound:.3g}, which trades variance for bias.",
+                rows=Count(means.bounded, "row"),
+                done=done,
+                bound=analysis.bound,
+            )
+        )
     if "treatment_model" in one.models:
         # Judged from all rows, since those that would have had a large weight are seldom in the arm.
         sample = one.task.sample
         shares = sample.population_share @ (one.fits.chance_seen < _UNLIKELY * sample.seen_share)
         remedy = "" if doubly_robust else ", or tmle"
         notes += [
-            f"Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an observed "
-            f"outcome in the {name} arm. The estimate may be biased and its interval too short; consider trim{remedy}."
+            Note(
+                "poor_overlap",
+                "Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an "
+                "observed outcome in the {arm} arm. The estimate may be biased and its interval too short; consider "
+                "trim{remedy}.",
+                share=share,
+                arm=name,
+                remedy=remedy,
+            )
             for name, share in zip(ARMS, shares, strict=True)
             if share > _MOST_UNMATCHED
         ]

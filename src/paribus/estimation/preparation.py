@@ -1,5 +1,6 @@
 """From the rows of an analysis to its task."""
 
+from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
 from paribus.data.screening import refuse_confounders_within_clusters
 from paribus.estimation.defaults import with_default_models
@@ -7,7 +8,7 @@ from paribus.estimation.task import Task, build_task
 from paribus.spec.analysis import Analysis
 
 
-def prepare(cohort: Cohort, analysis: Analysis, notes: list[str]) -> tuple[Task, Analysis]:
+def prepare(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> tuple[Task, Analysis]:
     analysis = with_default_models(analysis, cohort, notes)
     if analysis.uses_folds:
         refuse_confounders_within_clusters(cohort)

@@ -4,6 +4,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import ParibusError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.estimation.compiled_resamples import shortcut_for
@@ -19,7 +20,7 @@ _FEW_IN_TAIL = 5
 _MOST_CLUSTERS_TO_LEAVE_OUT = 100
 
 
-def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> Floats | None:
+def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[Note]) -> Floats | None:
     """Parameters by resample and measure. A matched task is resampled by group; any other is trimmed anew."""
     assert analysis.resamples is not None
 
@@ -35,25 +36,41 @@ def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -
     values = accepted(done, notes)
     if (clusters := int(task.sample.cluster.max()) + 1) < _FEW_CLUSTERS:
         notes.append(
-            f'With {clusters} rows or clusters to resample, the interval is too short. Prefer interval = "auto".'
+            Note(
+                "few_to_resample",
+                'With {clusters} rows or clusters to resample, the interval is too short. Prefer interval = "auto".',
+                clusters=clusters,
+            )
         )
     if analysis.resamples * (1 - analysis.level) / 2 < _FEW_IN_TAIL:
-        notes.append(f"{analysis.resamples:,} resamples are too few to place the limits well.")
+        notes.append(
+            Note(
+                "few_resamples",
+                "{resamples:,} resamples are too few to place the limits well.",
+                resamples=analysis.resamples,
+            )
+        )
     return values
 
 
-def accepted(done: Resamples, notes: list[str]) -> Floats | None:
+def accepted(done: Resamples, notes: list[Note]) -> Floats | None:
     failed = done.failures.total()
     too_many = failed > _MOST_FAILED * (tried := failed + len(done.values))
     if failed:
         notes.append(
-            f"{failed:,} of {tried:,} resamples failed{', too many for an interval' if too_many else ''}. "
-            f"The commonest cause: {done.failures.most_common(1)[0][0]}"
+            Note(
+                "resamples_failed",
+                "{failed:,} of {tried:,} resamples failed{so}. The commonest cause: {cause}",
+                failed=failed,
+                tried=tried,
+                so=", too many for an interval" * too_many,
+                cause=done.failures.most_common(1)[0][0],
+            )
         )
     return None if too_many else done.values
 
 
-def without_each_cluster(task: Task, analysis: Analysis, fitter: Fitter, notes: list[str]) -> Floats | None:
+def without_each_cluster(task: Task, analysis: Analysis, fitter: Fitter, notes: list[Note]) -> Floats | None:
     """Parameters by cluster left out and measure, where clusters are few and every model is fitted in sample.
 
     Terms that vary only between clusters then absorb much of each cluster's residual, and a sandwich misses it.
@@ -76,5 +93,9 @@ def without_each_cluster(task: Task, analysis: Analysis, fitter: Fitter, notes: 
     try:
         return np.array(fitter.workers.map(without, range(clusters), "Jackknife", threads=True))
     except ParibusError:
-        notes.append("The models cannot be fitted without one of the clusters, so the interval is too short.")
+        notes.append(
+            Note(
+                "no_jackknife", "The models cannot be fitted without one of the clusters, so the interval is too short."
+            )
+        )
         return None

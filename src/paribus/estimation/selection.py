@@ -6,6 +6,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError
+from paribus.core.notes import Note
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.design import learner_features
@@ -21,7 +22,7 @@ _ROWS_TO_TRY = 300
 _ROWS_PER_TERM = 3  # With fewer in the smaller arm, chance alone can separate the arms.
 
 
-def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> Cohort:
+def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[Note]) -> Cohort:
     selected, own = cohort.remember(("selection", strategy), lambda: _select(cohort, strategy))
     notes += own
     if adjusted:
@@ -29,8 +30,8 @@ def select(cohort: Cohort, strategy: str, adjusted: bool, notes: list[str]) -> C
     return selected
 
 
-def _select(cohort: Cohort, strategy: str) -> tuple[Cohort, list[str]]:
-    notes: list[str] = []
+def _select(cohort: Cohort, strategy: str) -> tuple[Cohort, list[Note]]:
+    notes: list[Note] = []
     usable = usable_rows(cohort, strategy, notes)
     advice = _advice(cohort)
     if not usable.any():

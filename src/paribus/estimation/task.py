@@ -7,6 +7,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints, number_by_appearance
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Note
 from paribus.core.records import Measure
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
@@ -73,12 +74,12 @@ def check_arms(sample: Sample, advice: str) -> None:
         raise DataError(f"The outcome does not vary in the rows used.\n{advice}")
 
 
-def _design(cohort: Cohort, key: str, formula: str) -> tuple[Floats, set[str], list[str]]:
-    fitted, notes = ~np.isnan(cohort.outcome) | (key in ("treatment_model", "observation_model")), list[str]()
+def _design(cohort: Cohort, key: str, formula: str) -> tuple[Floats, set[str], list[Note]]:
+    fitted, notes = ~np.isnan(cohort.outcome) | (key in ("treatment_model", "observation_model")), list[Note]()
     return *model_design(formula, cohort, key, key != "treatment_model", fitted, notes), notes
 
 
-def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
+def build_task(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> Task:
     sample = sample_of(cohort, analysis.population)
     treatment = cohort.question.treatment
     confounders = [column.name for column in cohort.confounders]
@@ -106,7 +107,13 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[str]) -> Task:
             f"so it could show no effect.\nPut {quote(treatment)} first in it."
         )
     if unused:
-        notes.append(f"No model adjusts for {listing(map(quote, unused))}, though named among the confounders.")
+        notes.append(
+            Note(
+                "unadjusted_for",
+                "No model adjusts for {names}, though named among the confounders.",
+                names=listing(map(quote, unused)),
+            )
+        )
     return Task(cohort.rows, sample, designs, (*tabulated(cohort), *on_curve_alone(cohort)))
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.records import ShiftedEstimate, Uncertainty
 from paribus.estimation.evidence import Evidence
@@ -18,11 +19,11 @@ _CLOSE_ENOUGH = 0.01  # Of a standard error.
 _MOST_REFINEMENTS = 12
 
 
-def tipping_points(imputed: Imputed, evidence: Evidence, workers: Workers, notes: list[str]) -> list[ShiftedEstimate]:
+def tipping_points(imputed: Imputed, evidence: Evidence, workers: Workers, notes: list[Note]) -> list[ShiftedEstimate]:
     """Every analysis tried on the way. Each runs in full, on the same imputations."""
     estimate, limits = _difference(evidence)
     if limits.se is None or not np.isfinite(limits.se):
-        notes.append("There is no tipping point, since the difference has no interval.")
+        notes.append(Note("no_tipping_point", "There is no tipping point, since the difference has no interval."))
         return []
     settled = replace(imputed, analysis=evidence.analysis)
     return [one for arm in (1, 0) for one in _search(settled, arm, (estimate, limits), workers, notes)]
@@ -34,12 +35,14 @@ def _difference(evidence: Evidence) -> tuple[float, Uncertainty]:
 
 
 def _search(
-    imputed: Imputed, arm: int, start: tuple[float, Uncertainty], workers: Workers, notes: list[str]
+    imputed: Imputed, arm: int, start: tuple[float, Uncertainty], workers: Workers, notes: list[Note]
 ) -> list[ShiftedEstimate]:
     cohort, name, base = imputed.completion.cohort, ARMS[arm], imputed.imputation.shift or Shift()
     gaps, own = np.isnan(cohort.outcome), getattr(base, name)
     if not (share := float(gaps[cohort.treated != 1 - arm].mean())):
-        notes.append(f"The {name} arm has no missing outcomes, and so no tipping point.")
+        notes.append(
+            Note("nothing_to_tip", "The {arm} arm has no missing outcomes, and so no tipping point.", arm=name)
+        )
         return []
     tried = {0.0: start}
 
@@ -59,12 +62,27 @@ def _search(
         points.append(point)
         if point is None:
             far = own + np.copysign(farthest, guess)
-            notes.append(f"No shift of the {name} arm's imputed outcomes as far as {far:.3g}{unit} tips the result.")
+            notes.append(
+                Note(
+                    "never_tips",
+                    "No shift of the {arm} arm's imputed outcomes as far as {far:.3g}{unit} tips the result.",
+                    arm=name,
+                    far=far,
+                    unit=unit,
+                )
+            )
         else:
             change = f"lies {'below' if side > 0 else 'above'} 0" if includes_zero else "takes in 0"
             notes.append(
-                f"Tipping point: the interval of the difference {change} once the {name} arm's imputed outcomes are "
-                f"shifted past {own + point:.3g}{unit}."
+                Note(
+                    "tipping_point",
+                    "Tipping point: the interval of the difference {change} once the {arm} arm's imputed outcomes are "
+                    "shifted past {point:.3g}{unit}.",
+                    change=change,
+                    arm=name,
+                    point=own + point,
+                    unit=unit,
+                )
             )
     return [
         ShiftedEstimate(name, own + more, estimate, limits.lower, limits.upper, more in points)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paribus.core.notes import Note
 from paribus.estimators.fits import NuisanceFits, single_shift
 from paribus.estimators.sample import ArmMeans, Sample
 from paribus.estimators.standardisation import same_effect_notes, standardise
@@ -18,14 +19,21 @@ def cox(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
 
     model, notes = hazards.fits[0], same_effect_notes(sample, hazards.design, "hazard ratio")
     if (shift := single_shift(hazards.design)) is None:
-        notes.append("There is no single hazard ratio, since outcome_model lets it vary with other terms.")
+        notes.append(
+            Note(
+                "no_single_ratio", "There is no single hazard ratio, since outcome_model lets it vary with other terms."
+            )
+        )
     else:
         values = np.append(values, shift @ model.coefficients)
         influence = np.column_stack([influence, model.influence_of_coefficients(shift[:, None])])
     if any(fit.is_unbounded for fit in hazards.fits):
         notes.append(
-            "A coefficient of a Cox model is unbounded, as when a group has no events of some cause. If it is the "
-            "treatment's, the hazard ratio is undefined."
+            Note(
+                "cox_unbounded",
+                "A coefficient of a Cox model is unbounded, as when a group has no events of some cause. If it is the "
+                "treatment's, the hazard ratio is undefined.",
+            )
         )
     terms = 1 + len(model.coefficients)
     return ArmMeans(values, influence, sample.weight * sample.observed, 0 * influence, terms=terms, notes=notes)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paribus.core.wording import counted
+from paribus.core.notes import Count, Note
 from paribus.estimators.fits import NuisanceFits, Regression, single_shift
 from paribus.estimators.sample import ArmMeans, Sample
 from paribus.estimators.standardisation import standardise
@@ -24,9 +24,20 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
         influence = np.column_stack([influence, np.zeros(len(influence))])
         gradient = np.column_stack([gradient, shift])
     elif sample.binary:
-        notes.append("There is no single conditional odds ratio, since msm_model lets it vary with other terms.")
+        notes.append(
+            Note(
+                "no_single_ratio",
+                "There is no single conditional odds ratio, since msm_model lets it vary with other terms.",
+            )
+        )
     if model.separated:
-        notes.append(f"msm_model predicts {counted(model.separated, 'outcome')} with certainty (separation).")
+        notes.append(
+            Note(
+                "separation",
+                "msm_model predicts {rows} with certainty (separation).",
+                rows=Count(model.separated, "outcome"),
+            )
+        )
 
     lever = model.lever(gradient)
     of_model = model.influence(lever)

@@ -7,6 +7,7 @@ import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance, side_by_side, sum_by
 from paribus.core.clusters import design_effect
+from paribus.core.notes import Note
 from paribus.core.records import Measure
 from paribus.survival.follow_up import CAUSE, FollowUp
 
@@ -152,7 +153,7 @@ class ArmMeans:
     terms: int = 2  # Coefficients fitted to the outcomes.
     guard: Guard | None = None
     jackknife: Floats | None = None  # For each cluster, how far the values fall when it is left out.
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
 
     def with_more_influence(self, more: Floats | None) -> "ArmMeans":
         if more is None:

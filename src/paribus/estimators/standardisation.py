@@ -1,6 +1,7 @@
 """Averaging an outcome model's predictions over the population."""
 
 from paribus.core.arrays import Floats
+from paribus.core.notes import Note
 from paribus.estimators.fits import single_shift
 from paribus.estimators.sample import Sample
 
@@ -11,11 +12,16 @@ def standardise(sample: Sample, predictions: Floats) -> tuple[Floats, Floats]:
     return means, sample.population_share[:, None] * (predictions - means)
 
 
-def same_effect_notes(sample: Sample, design: Floats, same: str) -> list[str]:
+def same_effect_notes(sample: Sample, design: Floats, same: str) -> list[Note]:
     """Asking for the treated or the controls means little if the model lets the effect vary with nothing."""
     if sample.population == "all" or single_shift(design) is None:
         return []
     return [
-        f"The outcome's model gives everyone the same {same}, so it cannot show how the effect in the "
-        f"{sample.population} arm differs. Use tmle, or gformula with terms such as treatment:confounder."
+        Note(
+            "same_effect",
+            "The outcome's model gives everyone the same {scale}, so it cannot show how the effect in the {arm} arm "
+            "differs. Use tmle, or gformula with terms such as treatment:confounder.",
+            scale=same,
+            arm=sample.population,
+        )
     ]

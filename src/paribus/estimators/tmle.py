@@ -7,7 +7,7 @@ import numpy as np
 from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
 from paribus.core.links import expit, logit
-from paribus.core.wording import counted
+from paribus.core.notes import Count, Note
 from paribus.estimators.efficient import InverseProbabilities, efficient_means
 from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.sample import ArmMeans, Sample
@@ -43,7 +43,12 @@ def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     return replace(
         means,
         notes=[
-            f"Initial predictions for {counted(clipped, 'row')} were held {_MARGIN:.2%} inside the outcome's range."
+            Note(
+                "predictions_held",
+                "Initial predictions for {rows} were held {margin:.2%} inside the outcome's range.",
+                rows=Count(clipped, "row"),
+                margin=_MARGIN,
+            )
         ],
     )
 

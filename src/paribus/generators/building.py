@@ -8,6 +8,7 @@ import numpy as np
 from paribus.core.arrays import Floats, order_by
 from paribus.core.errors import PlanError
 from paribus.core.links import expit
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.records import Measure
 from paribus.core.streams import Stream
@@ -37,7 +38,7 @@ def build_world(
     plasmode: Plasmode,
     stream: Stream,
     workers: Workers,
-    notes: list[str],
+    notes: list[Note],
     assumed: Analysis | None = None,
 ) -> World:
     """With `assumed`, censoring depends on just what that analysis takes it to."""
@@ -91,12 +92,18 @@ def _horizons(cohort: Cohort) -> list[float]:
     return sorted(cohort.question.time_to_event.horizon) if cohort.question.time_to_event else []
 
 
-def _completed(cohort: Cohort, stream: Stream, notes: list[str]) -> Cohort:
+def _completed(cohort: Cohort, stream: Stream, notes: list[Note]) -> Cohort:
     """Redundant confounders stay marked as such, but keep every level that they had."""
     gaps = imputable(cohort) | {column.name: column.gaps for column in cohort.auxiliary if column.gaps.any()}
     if not gaps:
         return replace(cohort, redundant=without_redundancy(cohort, []).redundant)
-    notes.append(f"The cohort's gaps in {describe(gaps)} were imputed once, before the generators were fitted.")
+    notes.append(
+        Note(
+            "imputed_once",
+            "The cohort's gaps in {gaps} were imputed once, before the generators were fitted.",
+            gaps=describe(gaps),
+        )
+    )
     completed, _ = Completion.of(cohort, with_defaults(Imputation(), cohort, False), []).draw(stream)
     return replace(completed, imputed_outcome=None)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from paribus.core.arrays import Bools, Floats, sum_by
 from paribus.core.errors import FitError, PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, printable, quote
@@ -62,7 +63,7 @@ class Fitting:
     known: Bools
     stream: Stream
     workers: Workers
-    notes: list[str]
+    notes: list[Note]
 
     def design(self, formula: str, key: str) -> Floats:
         return model_design(
@@ -98,11 +99,7 @@ class Fitting:
         ensemble = super_learner(
             library, target, folds, self.stream.child(key), self.workers, held_out=True, label=label
         )
-        self.notes.extend(
-            f"The learner {one.learner} failed and was left out of the simulation's {key}: {one.failure}."
-            for one in ensemble.learners
-            if one.failure
-        )
+        self.notes.extend(ensemble.failure_notes(f"the simulation's {key}"))
         # Rows that no analysis can tell apart must not differ by their fold, which would be a hidden confounder.
         pattern = collapse(target.features[0])[1]
         return np.asarray((sum_by(pattern, ensemble.predictions) / np.bincount(pattern)[:, None])[pattern])

@@ -8,7 +8,8 @@ import pandas as pd
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
-from paribus.core.wording import counted, quote
+from paribus.core.notes import Count, Note
+from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
 from paribus.data.intake import read_cohort
 from paribus.data.names import folded, place_of
@@ -33,7 +34,7 @@ def columns_to_read(question: Question, plasmode: Plasmode) -> list[str]:
 
 
 def read_source(
-    frame: pd.DataFrame, question: Question, plasmode: Plasmode, outside: pd.DataFrame | None, notes: list[str]
+    frame: pd.DataFrame, question: Question, plasmode: Plasmode, outside: pd.DataFrame | None, notes: list[Note]
 ) -> Source:
     if question.cluster is not None:
         raise PlanError(
@@ -66,14 +67,14 @@ def read_source(
 
 
 def _with_outside(
-    own: pd.DataFrame, outside: pd.DataFrame, question: Question, knows_treatment: bool, blind: bool, notes: list[str]
+    own: pd.DataFrame, outside: pd.DataFrame, question: Question, knows_treatment: bool, blind: bool, notes: list[Note]
 ) -> Source:
     """The two are read as one table, so that a level means the same in both."""
     headers = [str(header) for header in outside.columns]
     try:
         places = [place_of(name, headers) for name in question.columns]
     except DataError as error:
-        raise DataError(f"In outcome_data: {error}") from None
+        raise error.within("In outcome_data: ") from None
     outside = outside.iloc[:, places].set_axis(question.columns, axis="columns")
     both = read_cohort(pd.concat([own, outside]), question, notes)
     cohort, other = both.take(both.rows < len(own)), both.take(both.rows >= len(own))
@@ -84,7 +85,13 @@ def _with_outside(
     if blind and np.array_equal(people(cohort), people(other), equal_nan=True):
         raise DataError("outcome_data holds the cohort's own people, so it would unblind the study.\nName other data.")
     if (incomplete := in_any(gaps_of(other))).any():
-        notes.append(f"Left out {counted(int(incomplete.sum()), 'row')} of outcome_data for their gaps.")
+        notes.append(
+            Note(
+                "incomplete_outcome_data",
+                "Left out {rows} of outcome_data for their gaps.",
+                rows=Count(int(incomplete.sum()), "row"),
+            )
+        )
     other = other.take(~incomplete)
     if len(np.unique(other.treated)) < 2 or np.ptp(other.outcome) == 0:
         raise DataError("outcome_data has too few complete rows.\nIt needs both arms, and outcomes that vary.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import ParibusError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.records import Uncertainty
 from paribus.core.streams import Stream, tally
@@ -27,7 +28,7 @@ _BATCHES_WORTH_THREADS = 8
 @dataclass(frozen=True)
 class Resamples:
     values: Floats  # An entry for each resample that succeeded.
-    failures: Counter[str]
+    failures: Counter[Note]
 
 
 def draw(clusters: int, resamples: range, stream: Stream) -> Floats:
@@ -46,14 +47,14 @@ def bootstrap(
 ) -> Resamples:
     clusters, of_rows = int(cluster.max()) + 1, stream.child("rows")
 
-    def one(index: int) -> Floats | str:
+    def one(index: int) -> Floats | Note:
         rows = rows_drawn(cluster, draw(clusters, range(index, index + 1), of_rows)[0])
         try:
             return pipeline(rows, stream.child("fits", index))
         except ParibusError as error:
-            return str(error).partition("\n")[0]
+            return error.finding
 
-    def batch(indices: Ints) -> list[Floats | str]:
+    def batch(indices: Ints) -> list[Floats | Note]:
         with one_blas_thread():
             return [one(index) for index in indices.tolist()]
 
@@ -67,13 +68,13 @@ def bootstrap(
         )
         finished = np.isfinite(done).all(axis=(1, 2))
         values, left = [done[finished]], left[~finished]
-    failures: Counter[str] = Counter()
+    failures: Counter[Note] = Counter()
     if left.size:
         batches = np.array_split(left, min(left.size, _BATCHES))
         few = shortcut is not None and left.size < _BATCHES  # Not worth starting processes for.
         for outcomes in (Workers() if few else workers).map(batch, batches, "Bootstrap"):
-            failures.update(outcome for outcome in outcomes if isinstance(outcome, str))
-            values += [outcome[None] for outcome in outcomes if not isinstance(outcome, str)]
+            failures.update(outcome for outcome in outcomes if isinstance(outcome, Note))
+            values += [outcome[None] for outcome in outcomes if not isinstance(outcome, Note)]
     return Resamples(np.concatenate(values) if values else np.empty(0), failures)
 
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 from paribus.core.arrays import Floats
+from paribus.core.notes import Note
 from paribus.core.records import Estimate, Measure, PooledEstimate, Uncertainty
 from paribus.inference.analytic import Variance, wald
 from paribus.inference.bootstrap import percentile
@@ -61,12 +62,14 @@ class Quantity:
         key = (self.measure.name, self.measure.time, self.contrast.name)
         return PooledEstimate(*key, self.pooling.missing_information, self.pooling.monte_carlo_error, freedom)
 
-    def estimate(self, level: float, rows: int, notes: list[str]) -> Estimate:
+    def estimate(self, level: float, rows: int, notes: list[Note]) -> Estimate:
         found = vars(self.uncertainty(level))
         numbers = {key: number if number is None or math.isfinite(number) else None for key, number in found.items()}
         name = self.contrast.name
         if numbers != found or (numbers["se"] is None and numbers["lower"] is not None and self.contrast.logarithmic):
             subject = name.replace("_", " ") + " arm" * (self.contrast.arm is not None)
-            notes.append(f"The {subject} is too unstable for a finite standard error or limit.")
+            notes.append(
+                Note("unstable", "The {name} is too unstable for a finite standard error or limit.", name=subject)
+            )
         estimate = None if self.value is None else self.contrast.report(self.value)
         return Estimate(self.measure.name, self.measure.time, name, estimate, **numbers, n=rows)

@@ -9,6 +9,7 @@ from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
 from paribus.core.clusters import effective_size
+from paribus.core.notes import Count, Note
 from paribus.core.records import Measure
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
 from paribus.inference.analytic import Spread, Variance
@@ -49,7 +50,7 @@ class Summary:
     resamples: Floats | None  # None unless the bootstrap ran and enough resamples succeeded.
     centre: Floats | None  # For the model-based bootstrap, the parameters that the resamples vary about.
 
-    def quantities(self, notes: list[str]) -> list[Quantity]:
+    def quantities(self, notes: list[Note]) -> list[Quantity]:
         notes += self._notes()
         return [self.quantity(contrast) for contrast in contrasts_for(self.sample.measure, self.analysis.estimator)]
 
@@ -120,18 +121,28 @@ class Summary:
             defined = True
         return float(contrast.of(values)) if defined else None
 
-    def _notes(self) -> list[str]:
+    def _notes(self) -> list[Note]:
         notes, measure = [], self.sample.measure
         if not self._has_interval:
             notes.append(
-                f"There is no interval, since {self.analysis.estimator} has no valid standard error with learners. "
-                "Give formulas, or use tmle or aipw."
+                Note(
+                    "no_interval",
+                    "There is no interval, since {estimator} has no valid standard error with learners. "
+                    "Give formulas, or use tmle or aipw.",
+                    estimator=self.analysis.estimator,
+                )
             )
         if len(self.splits) > 1:
             differences = DIFFERENCE.of(self.splits)
             notes.append(
-                f"Over {len(differences)} splits into folds the difference ran from {differences.min():.4g} to "
-                f"{differences.max():.4g} (SD {differences.std(ddof=1):.2g})."
+                Note(
+                    "splits",
+                    "Over {splits} splits into folds the difference ran from {low:.4g} to {high:.4g} (SD {sd:.2g}).",
+                    splits=len(differences),
+                    low=differences.min(),
+                    high=differences.max(),
+                    sd=differences.std(ddof=1),
+                )
             )
         if measure.ends is None:
             return notes
@@ -140,19 +151,38 @@ class Summary:
             if arm in self._uniform and measure.name == "risk":
                 found, lost = ("only events", "odds ratios") if self._uniform[arm].end else ("no events", "ratios")
                 notes.append(
-                    f"The {name} arm has {found}, so {lost} are undefined. Its risk has an exact interval and no "
-                    "standard error, and the other intervals are analytic ones widened to match."
+                    Note(
+                        "uniform_arm",
+                        "The {arm} arm has {found}, so {lost} are undefined. Its risk has an exact interval and no "
+                        "standard error, and the other intervals are analytic ones widened to match.",
+                        arm=name,
+                        found=found,
+                        lost=lost,
+                    )
                 )
             if is_outside(self.means.values[arm], measure):
                 remedy = "tmle cannot do that" if self.sample.binary else "gformula with a link and cox cannot do that"
                 notes.append(
-                    f"The {name} {measure.noun} falls outside 0 to {max(measure.ends):g}, so it cannot be right and "
-                    f"ratios may be undefined. {remedy}."
+                    Note(
+                        "outside",
+                        "The {arm} {noun} falls outside 0 to {top:g}, so it cannot be right and "
+                        "ratios may be undefined. {remedy}.",
+                        arm=name,
+                        noun=measure.noun,
+                        top=max(measure.ends),
+                        remedy=remedy,
+                    )
                 )
             elif measure.name == "risk" and 0 < min(events, known - events) < _FEW_EVENTS:
                 notes.append(
-                    f"In the {name} arm {events:,} of {known:,} known outcomes are events. With so "
-                    "few of one kind, intervals are rough."
+                    Note(
+                        "few_events",
+                        "In the {arm} arm {events} of {known} known outcomes are events. With so "
+                        "few of one kind, intervals are rough.",
+                        arm=name,
+                        events=Count(events),
+                        known=Count(known),
+                    )
                 )
         return notes
 

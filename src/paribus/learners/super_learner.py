@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import FitError
+from paribus.core.notes import Note, Private
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.core.wording import printable
@@ -48,6 +49,15 @@ class Ensemble:
     predictions: Floats  # A row for each row, a column for each layer.
     learners: list[LearnerRecord]
 
+    def failure_notes(self, model: str) -> list[Note]:
+        """Another library's message may quote the data, or a path."""
+        template = "The learner {learner} failed and was left out of {model}{why}."
+        return [
+            Note("learner_failed", template, learner=one.learner, model=model, why=Private(f": {one.failure}", ""))
+            for one in self.learners
+            if one.failure
+        ]
+
 
 def super_learner(
     library: Sequence[object],
@@ -76,7 +86,10 @@ def super_learner(
     final = {name: values for name, values in final.items() if name not in failures}
     if not final:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in failures.items())
-        raise FitError(f'Every learner failed ({reasons}).\nAdd a simpler one, such as "bayes_glm".')
+        raise FitError(
+            Note("learners_failed", "Every learner failed{why}.", why=Private(f" ({reasons})", "")),
+            'Add a simpler one, such as "bayes_glm".',
+        )
 
     weights = convex_weights(np.array([validated[name][seen] for name in final]), outcome, weight, binary)
     share = dict(zip(final, weights.tolist(), strict=True))

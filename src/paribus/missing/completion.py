@@ -6,8 +6,9 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Count, Note
 from paribus.core.streams import Stream
-from paribus.core.wording import counted, listing, quote
+from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.data.screening import same_information, without_redundancy
@@ -27,15 +28,19 @@ class Completion:
     _first: dict[Stream, tuple[Cohort, Floats]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, cohort: Cohort, imputation: Imputation, notes: list[str]) -> "Completion":
+    def of(cls, cohort: Cohort, imputation: Imputation, notes: list[Note]) -> "Completion":
         """The imputation has every default filled in."""
         _refuse_what_cannot_be_imputed(cohort, imputation)
         cohort = without_redundancy(cohort, notes).in_canonical_order(with_auxiliary=True)
         chain = Chain.of(variables_of(cohort, imputation.method or ""), imputation)
         if cut_short := dict.fromkeys(chain.predictors.cut_short):
             notes.append(
-                f"There is no room for every interaction in the models that impute {listing(map(quote, cut_short))}. "
-                "They keep the lowest orders, among the confounders most related to the treatment and the outcome."
+                Note(
+                    "interactions_cut",
+                    "There is no room for every interaction in the models that impute {names}. They keep the lowest "
+                    "orders, among the confounders most related to the treatment and the outcome.",
+                    names=listing(map(quote, cut_short)),
+                )
             )
         return cls(cohort, chain)
 
@@ -109,9 +114,14 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
         levels, counts = column.counts
         if column.gaps.any() and (len(levels) < 2 or counts.sum() < _FEWEST_OBSERVED):
             raise DataError(
-                f"{quote(column.name)} has {counted(int(column.gaps.sum()), 'gap')} and only "
-                f"{column.describe_levels() or 'gaps'}, which is too little to impute from.\n"
-                'If an empty cell means "no", fill it in. Otherwise leave the column out.'
+                Note(
+                    "too_few_observed",
+                    "{name} has {gaps} and only {levels}, which is too little to impute from.",
+                    name=quote(column.name),
+                    gaps=Count(int(column.gaps.sum()), "gap"),
+                    levels=column.describe_levels() or "gaps",
+                ),
+                'If an empty cell means "no", fill it in. Otherwise leave the column out.',
             )
     if cohort.has_other_arms and np.isnan(cohort.treated).any():
         raise DataError(

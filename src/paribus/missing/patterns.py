@@ -3,8 +3,9 @@
 import numpy as np
 
 from paribus.core.arrays import Bools
+from paribus.core.notes import Count, Listed, Note, listed
 from paribus.core.records import Pattern
-from paribus.core.wording import listing, quote
+from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
 from paribus.learners.problem import collapse
 
@@ -26,8 +27,9 @@ def in_any(gaps: dict[str, Bools]) -> Bools:
     return np.asarray(np.any(list(gaps.values()), axis=0))
 
 
-def describe(gaps: dict[str, Bools]) -> str:
-    return listing(f"{quote(name)} ({rows.sum():,})" for name, rows in gaps.items() if rows.any())
+def describe(gaps: dict[str, Bools]) -> Listed:
+    counts = {name: Count(int(rows.sum())) for name, rows in gaps.items() if rows.any()}
+    return listed(Note("gaps", "{name} ({rows})", name=quote(name), rows=rows) for name, rows in counts.items())
 
 
 def patterns_of(cohort: Cohort) -> list[Pattern]:

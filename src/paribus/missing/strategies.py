@@ -8,7 +8,8 @@ import numpy as np
 
 from paribus.core.arrays import Bools
 from paribus.core.errors import PlanError
-from paribus.core.wording import counted, listing, quote
+from paribus.core.notes import Count, Note
+from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.missing.patterns import describe, gaps_of, imputable, in_any
@@ -51,7 +52,7 @@ def nine_methods(analysis: Analysis) -> dict[str, Analysis]:
     return methods
 
 
-def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analysis:
+def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[Note]) -> Analysis:
     """The analysis with `missing` settled, and with every key of its imputation if there is anything to impute."""
     gaps, strategy = imputable(cohort), analysis.missing
     only_outcome = set(gaps) <= {cohort.question.outcome_name}
@@ -59,7 +60,14 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
         wanted = not only_outcome or cohort.auxiliary or analysis.imputation
         strategy = "impute" if gaps and wanted else "weight_outcome"
         if gaps or np.isnan(cohort.outcome).any():
-            notes.append(f'There are gaps in {describe(gaps_of(cohort))}, so missing = "auto" chose "{strategy}".')
+            notes.append(
+                Note(
+                    "auto_strategy",
+                    'There are gaps in {gaps}, so missing = "auto" chose "{strategy}".',
+                    gaps=describe(gaps_of(cohort)),
+                    strategy=strategy,
+                )
+            )
     if strategy == "impute" and gaps:
         if analysis.interval == "model_bootstrap":
             raise PlanError(
@@ -73,14 +81,21 @@ def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[str]) -> Analy
             )
         imputation = with_defaults(analysis.imputation or Imputation(), cohort, analysis.interval == "bootstrap")
         if analysis.observation_model is not None and cohort.status is None:
-            notes.append("Missing outcomes are imputed, so observation_model was not used.")
+            notes.append(Note("observation_unused", "Missing outcomes are imputed, so observation_model was not used."))
             analysis = analysis.model_copy(update={"observation_model": None})
         return analysis.model_copy(update={"missing": strategy, "imputation": imputation})
     if strategy == "impute" or analysis.imputation:
-        notes.append("There are no gaps to impute or to shift, so the analysis ran once, on the data as they are.")
+        notes.append(
+            Note(
+                "nothing_to_impute",
+                "There are no gaps to impute or to shift, so the analysis ran once, on the data as they are.",
+            )
+        )
         strategy = "weight_outcome"
     elif unused := [key for key in ("auxiliary", "ordered") if getattr(cohort.question, key)]:
-        notes.append(f"Nothing was imputed, so the question's {listing(unused)} had no effect.")
+        notes.append(
+            Note("keys_unused", "Nothing was imputed, so the question's {keys} had no effect.", keys=listing(unused))
+        )
     return analysis.model_copy(update={"missing": strategy, "imputation": None})
 
 
@@ -104,30 +119,47 @@ def with_defaults(imputation: Imputation, cohort: Cohort, resampled: bool) -> Im
     return imputation.model_copy(update={key: getattr(imputation, key) or value for key, value in defaults.items()})
 
 
-def imputation_notes(cohort: Cohort, imputation: Imputation) -> list[str]:
+def imputation_notes(cohort: Cohort, imputation: Imputation) -> list[Note]:
     models = _IMPUTERS[imputation.method or ""]
     if not imputation.grows_trees:
         models += f" with {_INTERACTIONS[imputation.interactions or 1]} interactions"
     given = "the observed values of the question's variables" + ", auxiliary ones included" * bool(cohort.auxiliary)
     notes = [
-        f"Gaps in {describe(imputable(cohort)) or 'auxiliary variables'} were imputed by {models}. That assumes they "
-        f"are missing at random given {given}, and that those models are right."
+        Note(
+            "imputed",
+            "Gaps in {gaps} were imputed by {models}. That assumes they are missing at random given {given}, and "
+            "that those models are right.",
+            gaps=describe(imputable(cohort)) or "auxiliary variables",
+            models=models,
+            given=given,
+        )
     ]
     if imputation.grows_trees and imputable(cohort).keys() & {cohort.question.outcome_name, cohort.question.treatment}:
         notes.append(
-            "Trees can pass over the link between treatment and outcome, above all when an arm has few observed "
-            "outcomes. That pulls the effect towards none, and the interval does not show it; compare with pmm."
+            Note(
+                "trees_attenuate",
+                "Trees can pass over the link between treatment and outcome, above all when an arm has few observed "
+                "outcomes. That pulls the effect towards none, and the interval does not show it; compare with pmm.",
+            )
         )
     if shift := imputation.shift:
         treated, control = (int(np.isnan(cohort.outcome[cohort.treated == arm]).sum()) for arm in (1, 0))
         notes.append(
-            f"The imputed outcomes were then shifted{' in log odds' * cohort.binary}: by {shift.treated:g} in "
-            f"{counted(treated, 'row')} known to be treated, and by {shift.control:g} in {counted(control, 'control')}."
+            Note(
+                "shifted",
+                "The imputed outcomes were then shifted{unit}: by {by_treated:g} in {treated} known to be treated, and "
+                "by {by_control:g} in {control}.",
+                unit=" in log odds" * cohort.binary,
+                by_treated=shift.treated,
+                treated=Count(treated, "row"),
+                by_control=shift.control,
+                control=Count(control, "control"),
+            )
         )
     return notes
 
 
-def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
+def usable_rows(cohort: Cohort, strategy: str, notes: list[Note]) -> Bools:
     gaps, question = gaps_of(cohort), cohort.question
     no_outcome = gaps[question.outcome_name]
     if strategy != "complete_case":
@@ -137,19 +169,30 @@ def usable_rows(cohort: Cohort, strategy: str, notes: list[str]) -> Bools:
     incomplete = in_any(gaps)
     if incomplete.any():
         notes.append(
-            f"Left out {incomplete.sum():,} of {counted(len(incomplete), 'row')} for gaps in {describe(gaps)}. The "
-            "effect is that in the rows that remain, and it is biased if having a gap depends on the outcome itself."
+            Note(
+                "incomplete_rows",
+                "Left out {incomplete} of {rows} for gaps in {gaps}. The effect is that in the rows that remain, "
+                "and it is biased if having a gap depends on the outcome itself.",
+                incomplete=Count(int(incomplete.sum())),
+                rows=Count(len(incomplete), "row"),
+                gaps=describe(gaps),
+            )
         )
     if unobserved := int(np.sum(no_outcome & ~incomplete)):
         outcome = listing(map(quote, question.outcome_columns), "or")
         notes.append(
-            f"{outcome} is missing in {counted(unobserved, 'row')}. They stay in the population, assuming that "
-            "outcomes are missing at random given treatment and confounders."
+            Note(
+                "missing_outcomes",
+                "{outcome} is missing in {rows}. They stay in the population, assuming that outcomes are missing "
+                "at random given treatment and confounders.",
+                outcome=outcome,
+                rows=Count(unobserved, "row"),
+            )
         )
     return ~incomplete
 
 
-def with_indicators(cohort: Cohort, notes: list[str]) -> Cohort:
+def with_indicators(cohort: Cohort, notes: list[Note]) -> Cohort:
     """Each gap in a confounder holds its commonest or middle value, and a new confounder marks it."""
     filled, marks = [], []
     for column in cohort.confounders:
@@ -167,7 +210,11 @@ def with_indicators(cohort: Cohort, notes: list[str]) -> Cohort:
     if marks:
         gaps = {column.name: column.gaps for column in cohort.confounders}
         notes.append(
-            f"Gaps in {describe(gaps)} were marked by indicators in every model. That assumes that a value which is "
-            "missing does not confound: it did not sway the treatment, or does not predict the outcome."
+            Note(
+                "indicators",
+                "Gaps in {gaps} were marked by indicators in every model. That assumes that a value which is "
+                "missing does not confound: it did not sway the treatment, or does not predict the outcome.",
+                gaps=describe(gaps),
+            )
         )
     return replace(cohort, confounders=(*filled, *marks), indicators=tuple(mark.name for mark in marks))

@@ -146,7 +146,9 @@ class Methods:
             failed = dict.fromkeys(one.learner for one in records if one.risk is None)
             without = f" (less {listing(failed, most=30)}, which failed)" if failed else ""
             parts = ", fitted in random parts of the cohort" * any(
-                f"{key} was learned in " in note for notes in self.evidence.measure_notes.values() for note in notes
+                note.code == "parts" and note.says(model=key)
+                for notes in self.evidence.measure_notes.values()
+                for note in notes
             )
             learned = f"{listing(names, most=30)}{without}{parts}"
             return f"a Super Learner {self.cite('van der Laan et al. 2007')} of {learned}"

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from paribus.core.notes import Disclosure
 from paribus.core.wording import counted, listing
 from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
 from paribus.estimation.findings import Compared
@@ -17,7 +18,6 @@ from paribus.report.methods import Methods
 from paribus.report.naming import grouped
 from paribus.report.plots import adjustment, effects, gaps
 from paribus.report.references import Citations
-from paribus.report.result_summary import Tidy
 from paribus.report.terminal import Setting
 from paribus.spec.analysis import Analysis
 
@@ -29,7 +29,7 @@ class ResultPage:
     compared: Mapping[str, Compared]
     tables: Mapping[str, pd.DataFrame]
     about: Mapping[str, Any]  # The plan, the fingerprint and the versions.
-    tidy: Tidy
+    disclosure: Disclosure
     cite: Citations = field(default_factory=Citations)
 
     @property
@@ -40,7 +40,7 @@ class ResultPage:
         setting, question, about = self.setting, self.setting.question, self.about
         sections = {
             "Question and estimates": [*result_summary.summary(setting, self.diagnostics.findings), *self._forests()],
-            "Notes": result_summary.notes(setting, self.diagnostics.findings, self.tidy),
+            "Notes": result_summary.notes(setting, self.diagnostics.findings, self.disclosure),
             "Assumptions": self._assumptions(),
             "Methods": self._methods(),
             "The cohort": self._cohort(),

@@ -1,7 +1,8 @@
 """The question, the estimates and the notes: the start of a report, and all that a notebook shows."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
+from paribus.core.notes import Disclosure
 from paribus.core.records import Estimate, Measure
 from paribus.core.wording import listing
 from paribus.estimation.findings import Findings
@@ -12,14 +13,12 @@ from paribus.report.naming import quantity_title
 from paribus.report.terminal import Setting, describe
 from paribus.spec.support import SUPPORT
 
-Tidy = Callable[[str], str]
-
 
 def summary(setting: Setting, findings: Mapping[str, Findings]) -> list[Block]:
     return [Paragraph(describe(setting)), _headline(*next(iter(findings.items()))), _estimates(findings)]
 
 
-def notes(setting: Setting, findings: Mapping[str, Findings], tidy: Tidy = str) -> list[Block]:
+def notes(setting: Setting, findings: Mapping[str, Findings], disclosure: Disclosure | None = None) -> list[Block]:
     """Each is given once, under the analyses that it holds for."""
     lists = {tuple(findings): setting.notes.copy()}
     for note in dict.fromkeys(note for one in findings.values() for note in one.notes):
@@ -28,7 +27,9 @@ def notes(setting: Setting, findings: Mapping[str, Findings], tidy: Tidy = str) 
     def title(names: tuple[str, ...]) -> str:
         return f"On {listing(names, most=30)}" if len(names) < len(findings) else "On every analysis" * (len(names) > 1)
 
-    return [Bullets([Paragraph(tidy(note)) for note in own], title(names)) for names, own in lists.items() if own]
+    return [
+        Bullets([Paragraph(note.text(disclosure)) for note in own], title(names)) for names, own in lists.items() if own
+    ]
 
 
 def _places(row: Estimate, findings: Findings) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from paribus.core.notes import Note
 from paribus.core.records import Pattern
 from paribus.core.wording import counted, listing, printable, quote
 from paribus.estimation.findings import Compared, Findings
@@ -33,7 +34,7 @@ class Setting:
     rows: int  # In the user's table.
     patterns: list[Pattern]
     seed: int
-    notes: list[str]  # Those that hold for every analysis.
+    notes: list[Note]  # Those that hold for every analysis.
 
 
 def describe(setting: Setting) -> str:
@@ -77,7 +78,7 @@ def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping
     ]
     blocks = [wrap(describe(setting))]
     for name, one in findings.items():
-        own = bullets([note for note in one.notes if note not in common], "  ")
+        own = bullets([str(note) for note in one.notes if note not in common], "  ")
         if name not in compared:
             blocks += [*_analysis(name, one, setting), own]
             continue
@@ -87,7 +88,7 @@ def render(setting: Setting, findings: Mapping[str, Findings], compared: Mapping
             blocks += [heading, comparison_table(group, findings)]
         blocks.append(own and f"  {compared[name].method}\n{own}")
     if setting.notes or common:
-        blocks.append("Notes\n" + bullets([*setting.notes, *common], "  "))
+        blocks.append("Notes\n" + bullets(list(map(str, [*setting.notes, *common])), "  "))
     blocks.append(wrap(f"These are causal effects only if no confounder is left out. Seed {setting.seed}."))
     return "\n\n".join(filter(None, blocks))
 

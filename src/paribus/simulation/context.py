@@ -7,6 +7,7 @@ import numpy as np
 from paribus.core.arrays import Floats
 from paribus.core.errors import ParibusError
 from paribus.core.links import logit
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.records import Measure, Records
 from paribus.core.streams import Stream
@@ -52,14 +53,14 @@ def truths(world: World, job: Job) -> Records:
     return records
 
 
-def bias_terms(world: World, analyses: Mapping[str, Analysis], stream: Stream, notes: list[str]) -> Records:
+def bias_terms(world: World, analyses: Mapping[str, Analysis], stream: Stream, notes: list[Note]) -> Records:
     """What Sample Treatment alone adds to each analysis's difference, in this cohort."""
     records = []
     for name, analysis in analyses.items():
         try:
             found = noiseless_parameters(world, "sample", analysis, stream, gaps=False)
         except ParibusError as error:
-            notes.append(f"{quote(name)} has no bias term: {str(error).splitlines()[0]}")
+            notes.append(error.finding.framed(f"{quote(name)} has no bias term: "))
             continue
         truth = true_parameters(world, "sample", analysis)
         terms = DIFFERENCE.of(found) - DIFFERENCE.of(truth)
@@ -99,7 +100,7 @@ def _spans(design: Floats, linear: Floats) -> bool:
 
 
 def real_standard_errors(
-    cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers: Workers, notes: list[str]
+    cohort: Cohort, analyses: Mapping[str, Analysis], seed: int, workers: Workers, notes: list[Note]
 ) -> Records:
     planner, records = Planner(cohort, Fitter(Stream(seed), workers)), []
     for name, analysis in analyses.items():
@@ -107,29 +108,46 @@ def real_standard_errors(
             rows = [row for row in planner.plan(analysis)().estimates if row.contrast == "difference"]
             records += [{"analysis": name, "measure": row.measure, "time": row.time, "se": row.se} for row in rows]
         except ParibusError as error:
-            notes.append(f"{quote(name)} cannot be run on the cohort itself: {str(error).splitlines()[0]}")
+            notes.append(error.finding.framed(f"{quote(name)} cannot be run on the cohort itself: "))
     return records
 
 
-def caveats(source: Source, world: World, plasmode: Plasmode, analyses: Mapping[str, Analysis]) -> list[str]:
+def caveats(source: Source, world: World, plasmode: Plasmode, analyses: Mapping[str, Analysis]) -> list[Note]:
     notes = []
     if "sample" in plasmode.frameworks:
         notes.append(
-            "Sample Treatment misleads: each row keeps its treatment, so none could have had the other, and this "
-            "cohort's chance imbalances become a bias in every replicate. That counts against estimators that use the "
-            "propensity score, and spares outcome regression. The bias terms show its size; judge by Generate "
-            "Treatment."
+            Note(
+                "sample_treatment",
+                "Sample Treatment misleads: each row keeps its treatment, so none could have had the other, and this "
+                "cohort's chance imbalances become a bias in every replicate. That counts against estimators that use "
+                "the propensity score, and spares outcome regression. The bias terms show its size; judge by Generate "
+                "Treatment.",
+            )
         )
     if world.mechanisms and plasmode.missingness == "observed":
         notes.append(
-            f"Gaps in {listing(quote(one.name) for one in world.mechanisms)} are imposed by models of the cohort's "
-            "own, given its complete columns and the earlier gaps. They are missing at random by construction."
+            Note(
+                "gaps_imposed",
+                "Gaps in {names} are imposed by models of the cohort's own, given its complete columns and the "
+                "earlier gaps. They are missing at random by construction.",
+                names=listing(quote(one.name) for one in world.mechanisms),
+            )
         )
     if not source.knows_outcome:
         gaps = " No outcome is missing in the replicates." * (plasmode.missingness == "observed")
-        notes.append(f"The cohort's outcome was not read.{gaps}")
+        notes.append(Note("blind", "The cohort's outcome was not read.{gaps}", gaps=gaps))
     if source.cohort.question.weights is not None:
-        notes.append("Each drawn row keeps its sampling weight, on which its new treatment and outcome do not depend.")
+        notes.append(
+            Note(
+                "weights_kept",
+                "Each drawn row keeps its sampling weight, on which its new treatment and outcome do not depend.",
+            )
+        )
     if any(analysis.trim for analysis in analyses.values()):
-        notes.append("With trim, the truth is for the rows that would be kept if the score had no sampling error.")
+        notes.append(
+            Note(
+                "trimmed_truth",
+                "With trim, the truth is for the rows that would be kept if the score had no sampling error.",
+            )
+        )
     return notes

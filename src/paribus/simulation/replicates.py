@@ -10,6 +10,7 @@ import pandas as pd
 
 from paribus.core.arrays import Floats
 from paribus.core.errors import ParibusError, PlanError
+from paribus.core.notes import Disclosure
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import printable, quote
@@ -116,8 +117,9 @@ class Job:
 
 
 def _cause(error: Exception) -> str:
-    finding = printable(str(error).partition("\n")[0][:300])
-    return finding if isinstance(error, ParibusError) else f"{type(error).__name__}: {finding}"
+    if isinstance(error, ParibusError):
+        return printable(error.finding.text(Disclosure())[:300])
+    return f"{type(error).__name__}: " + printable(str(error).partition("\n")[0][:300])
 
 
 def _own_numbers(answer: Any) -> list[Any]:

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.core.errors import PlanError
+from paribus.core.notes import Disclosure, Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, quote
@@ -44,7 +45,7 @@ class SetUp:
 
 
 def for_plasmode(
-    source: Source, plan: Plan, analyses: Candidates, simulation: Simulation, words: str, notes: list[str]
+    source: Source, plan: Plan, analyses: Candidates, simulation: Simulation, words: str, notes: list[Note]
 ) -> SetUp:
     seed, built_in = plan.seed or 0, {name: one for name, one in analyses.items() if isinstance(one, Analysis)}
     for analysis in built_in.values():
@@ -87,11 +88,15 @@ def for_plasmode(
                 found["bias_terms"] = context.bias_terms(world, built_in, Stream(seed).child("bias terms"), notes)
             if source.knows_outcome and world.size != len(world.cohort.rows):
                 notes.append(
-                    "The SEs on the cohort itself are not corrected, since the replicates are of another size."
+                    Note(
+                        "other_size",
+                        "The SEs on the cohort itself are not corrected, since the replicates are of another size.",
+                    )
                 )
             elif source.knows_outcome:
                 found["real_se"] = context.real_standard_errors(source.cohort, built_in, seed, workers, notes)
-        return found | _common(job) | {"notes": notes + context.caveats(source, world, simulation, built_in)}
+        every = notes + context.caveats(source, world, simulation, built_in)
+        return found | _common(job) | {"notes": [note.text(Disclosure()) for note in every]}
 
     # Files are told by what they hold and not by their paths, and more replicates may always be added.
     settings = {key: value for key, value in plain(simulation).items() if key not in ("replicates", "outcome_data")}

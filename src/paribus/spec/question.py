@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -22,6 +22,8 @@ class Question(Checked):
     """The columns to adjust for."""
     categorical: Names = ()
     """The confounders and auxiliary columns whose number codes are categories. Text columns are so anyway."""
+    numeric: Names = ()
+    """The confounders and auxiliary columns whose whole numbers or labelled codes are amounts."""
     auxiliary: Names = ()
     """The columns that inform imputation only."""
     ordered: Mapping[str, Levels] = {}
@@ -36,8 +38,12 @@ class Question(Checked):
     """The column of sampling weights."""
     cluster: str | None = None
     """The column that groups rows which are not independent."""
+    id: str | Literal[False] | None = None
+    """The column that identifies a person, or false if each row is one whatever the columns' names suggest."""
     missing_codes: Mapping[str, Levels] = {}
-    """For each column, the values that stand for a gap."""
+    """For each column, the values that stand for a missing value. An empty list says that all its values are real."""
+    encoding: str | None = None
+    """The encoding of a file that is not in UTF-8, UTF-16 or Windows-1252, such as cp1250 or shift_jis."""
     sheet: str | None = None
     """The sheet of a workbook that holds the cohort. Required if several have the question's columns."""
 
