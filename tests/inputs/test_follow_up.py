@@ -169,7 +169,6 @@ def test_several_levels_may_be_the_cause_or_censoring(data):
         ({"horizon": 0}, {}, {}, "horizon cannot be 0"),
         ({"horizon": []}, {}, {}, "horizon cannot be"),
         ({"horizon": [9, 9]}, {}, {}, "twice"),
-        ({"horizon": 0.5}, {}, {}, "No row has the event by the horizon 0.5; the first is at"),
         ({"entry": "entry"}, {}, {}, "Delayed entry is not supported"),
         ({"unit": "years"}, {}, {}, "only for entry and exit"),
         ({"censored": 1}, {}, {}, "both name"),

@@ -94,7 +94,7 @@ def test_a_ratio_that_some_data_set_lacks_is_undefined():
     result = run(data, pb.Analysis(estimator="iptw", imputation={"datasets": 20}), outcome="event")
     assert np.isnan(row(result, "ratio")["estimate"])
     assert 0 < row(result, "treated")["estimate"] < row(result, "treated")["upper"] < 1
-    assert "has no events, so ratios are undefined" in notes(result)
+    assert "has no events, so ratios have no estimate" in notes(result)
 
 
 def test_the_analysis_of_variance_by_hand():

@@ -204,7 +204,7 @@ def test_imputed_outcomes_do_not_shorten_the_interval_of_an_arm_with_no_events()
     data = gappy(simulated(), "event")
     data["event"] *= 1 - data["a"]
     result = run(data, pb.Analysis(estimator="unadjusted", imputation={"datasets": 20}), outcome="event")
-    assert row(result, "treated")["upper"] == pytest.approx(1 - 0.025 ** (1 / data.query("a == 1")["event"].count()))
+    assert row(result, "treated")["upper"] > 1.96**2 / (data.query("a == 1")["event"].count() + 1.96**2)
 
 
 def test_a_result_that_no_shift_tips():

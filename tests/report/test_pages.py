@@ -153,7 +153,7 @@ def test_curves_are_filled_in_and_pass_through_the_estimates(keys):
             simulated().assign(event=lambda data: data["event"] * data["a"], c=np.arange(300) // 2, w=2),
             {"estimator": "iptw", "trim": 0.2},
             {"outcome": "event", "cluster": "c", "weights": "w"},
-            ["outside 0.2 to 0.8", "clusters of c", "sampling weights in w", "its interval is exact"],
+            ["outside 0.2 to 0.8", "clusters of c", "sampling weights in w", "are those of score tests"],
             ["outcome was modelled"],
         ),
     ],

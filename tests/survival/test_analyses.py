@@ -168,7 +168,8 @@ def test_copies_of_each_person_in_one_cluster_change_nothing(keys):
 def test_weights_act_as_repeated_rows(censoring, tolerance):
     """Only the censoring model tells them apart: repeated rows are ties, and count against its prior."""
     data = followed().assign(w=lambda data: 1 + 2 * (data["status"] == 0) + (data["age"] > 60))
-    analysis = pb.Analysis(estimator="gformula", censoring=censoring)
+    terms = "age + sex + site" if censoring == "modelled" else None
+    analysis = pb.Analysis(estimator="gformula", censoring=censoring, censoring_model=terms)
     weighted = run(data.assign(w=data["w"] * 0.37), analysis, outcome=until(), weights="w").table["estimate"]
     repeated = run(data.loc[data.index.repeat(data["w"])], analysis, outcome=until()).table["estimate"]
     np.testing.assert_allclose(weighted, repeated, atol=tolerance)
@@ -178,11 +179,10 @@ def test_the_result_states_the_assumption_and_the_smallest_chance():
     result = run(followed(), outcome=until())
     lowest = result.follow_up["lowest_uncensored"].min()
     assert (
-        f"censoring_model (modelled). The smallest probability of staying uncensored until 3 is {lowest:.3g}"
+        f"the confounders (modelled). The smallest probability of staying uncensored until 3 is {lowest:.3g}"
         in notes(result)
     )
     assert 0.05 < lowest < run(followed(), "unadjusted", outcome=until()).follow_up["lowest_uncensored"].min()
-    assert result.plan.analyses["primary"].censoring_model == "age + sex + site"
 
 
 @pytest.mark.parametrize("censored", [1, 3])
@@ -212,15 +212,17 @@ def test_an_arm_with_no_events_and_a_horizon_before_any(estimator):
     json.dumps(result.to_dict(), allow_nan=False)
 
 
-def test_an_estimate_outside_its_range_gets_a_note():
+def test_an_estimate_outside_its_range_is_brought_to_its_end():
     data = followed()
     data["a"] = (data["age"] + 5 * data["y"] % 20 > 70) * 1
     data["status"] = (data["a"] == 0) & (data["age"] > 55) | (data.index == data["a"].idxmax())
     data["time"] = np.where(data["status"], 1, 4)
     result = run(data, "gformula", outcome=until(curve=2))
-    assert cell(result, "risk", "treated")["estimate"] < 0
-    for words in ("risk falls outside 0 to 1", "RMST falls outside 0 to 3", "curve falls outside 0 to 1 at 1.5"):
-        assert f"The treated {words}" in notes(result)
+    assert cell(result, "risk", "treated")[["estimate", "lower"]].tolist() == [0, 0]
+    assert cell(result, "rmst", "treated")[["estimate", "upper"]].tolist() == [3, 3]
+    assert cell(result)["estimate"] == -cell(result, "risk", "control")["estimate"]
+    assert result.curves.query("contrast == 'treated'")[["estimate", "band_lower"]].eq(0).all(axis=None)
+    assert "The treated risk came out as -0." in notes(result)
 
 
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import ESTIMATORS, assert_same, cell, followed, notes, run, until
+from scipy import stats
 
 import paribus as pb
 
@@ -106,7 +107,8 @@ def test_a_curve_that_has_reached_its_end_is_known_after_it(censoring):
     result = in_both_arms([1, 2, 3], [1, 0, 1], pb.Analysis(estimator="unadjusted", censoring=censoring), horizon=5)
     assert cell(result, "risk", "treated")["estimate"] == pytest.approx(1)
     assert cell(result, "rmst", "treated")["estimate"] == pytest.approx(1 + 2 * 2 / 3)
-    assert cell(result, "risk", "treated")["lower"] == pytest.approx(0.025 ** (1 / 1.5))  # The last row is 2 of 3.
+    # The last row stands for 2 of the 3, so Wilson's limit is that of 1.5 people.
+    assert cell(result, "risk", "treated")["lower"] == pytest.approx(1.5 / (1.5 + stats.t.ppf(0.975, 4) ** 2))
 
 
 def test_one_last_event_cannot_stand_for_many_censored_rows():

@@ -5,8 +5,8 @@ import pytest
 from cohorts import assert_same, cell, followed, notes, run, until
 
 import paribus as pb
-from paribus.estimation import resampling
-from paribus.survival import augmented, cause_specific
+from paribus.estimation import compiled_resamples, resampling
+from paribus.survival import cause_specific, hazard_terms
 
 
 def cohort(**keys):
@@ -39,8 +39,8 @@ def test_cox(keys, competing, tied):
 @pytest.fixture
 def no_prior(monkeypatch):
     """Its strength would move with the weights."""
-    monkeypatch.setattr(augmented, "PRIOR_PRECISION", 1e-9)
-    monkeypatch.setattr(augmented, "MORE_PER_FAILURE", 0.0)
+    monkeypatch.setattr(hazard_terms, "PRIOR_PRECISION", 1e-9)
+    monkeypatch.setattr(hazard_terms, "MORE_PER_FAILURE", 0.0)
 
 
 @pytest.mark.parametrize("tied", [False, True])
@@ -55,7 +55,7 @@ def no_prior(monkeypatch):
     ids=str,
 )
 def test_the_models_of_censoring_and_events_are_in_the_influence_values(no_prior, keys, tied):
-    analysis = pb.Analysis(interval="influence", censoring="modelled", **keys)
+    analysis = pb.Analysis(interval="influence", censoring="modelled", **{"censoring_model": "age + sex + site"} | keys)
     assert_is_the_derivative(cohort(competing=tied, tied=tied), analysis)
 
 
@@ -93,12 +93,22 @@ BOOTSTRAPPED = [
 def test_the_compiled_bootstrap_equals_the_generic_one(monkeypatch, keys, awkward):
     data = cohort(competing=True, tied=True).assign(clinic=np.arange(240) % 50) if awkward else followed()
     question = {"outcome": until([3, 1.5])} | ({"weights": "w", "cluster": "clinic"} if awkward else {})
-    analysis = pb.Analysis(interval="bootstrap", resamples=20, **keys)
+    analysis = pb.Analysis(interval="bootstrap", resamples=30, **keys)
     with monkeypatch.context() as patch:
+        if keys["estimator"] == "cox":  # So every resample is fitted by the batched kernel.
+            patch.setattr(compiled_resamples, "_cox_each", None)
         patch.setattr(resampling, "parameters", None)  # So no resample can go through the pipeline.
         compiled = run(data, analysis, **question)
     monkeypatch.setattr(resampling, "shortcut_for", lambda *_: None)
     assert_same(compiled, run(data, analysis, **question), 1e-5)
+
+
+def test_cox_resamples_that_are_fitted_one_at_a_time_equal_those_in_a_batch(monkeypatch):
+    data, analysis = followed(competing=True), pb.Analysis(estimator="cox", interval="bootstrap", resamples=30)
+    batched = run(data, analysis, outcome=until())
+    monkeypatch.setattr(compiled_resamples, "_WORTH_DOING_IN_STEP", 31)
+    monkeypatch.setattr(compiled_resamples, "fit_in_step", None)
+    assert_same(batched, run(data, analysis, outcome=until()), 1e-5)
 
 
 @pytest.mark.parametrize("estimator", ["gformula", "cox"])

@@ -117,10 +117,11 @@ def test_no_events_in_one_arm(cohort, estimator, interval):
     cohort.loc[cohort["a"] == 1, "event"] = 0
     keys = {"resamples": 10} if interval == "bootstrap" else {}
     result = run(cohort, pb.Analysis(estimator=estimator, interval=interval, **keys), outcome="event")
-    assert result.table.iloc[3:][["estimate", "se", "lower"]].isna().all(axis=None)
-    assert "The treated arm has no events, so ratios are undefined" in notes(result)
+    assert result.table.iloc[3:][["estimate", "se"]].isna().all(axis=None)
+    assert 0 <= row(result, "ratio")["lower"] < row(result, "ratio")["upper"] < 1
+    assert "The treated arm has no events, so ratios have no estimate" in notes(result)
     assert row(result, "treated")["estimate"] == pytest.approx(0, abs=0.01)
-    assert row(result, "treated")["upper"] >= 0.9999 * (1 - 0.025 ** (1 / cohort["a"].sum()))
+    assert row(result, "treated")["upper"] >= 0.999 * 1.96**2 / (cohort["a"].sum() + 1.96**2)
     assert row(result)["se"] > row(result, "control")["se"]
 
 

@@ -179,6 +179,6 @@ def pool(
         )
     contrast, values = (RATIO, np.log(values)) if ratio else (DIFFERENCE, values)
     variance, pooling = rubin(values, errors**2, freedom)
-    limits = wald(contrast, float(values.mean()), variance, level, None)
+    limits = wald(contrast, float(values.mean()), variance, level)
     numbers = {"estimate": contrast.report(values.mean()), **vars(limits), "freedom": variance.freedom, **vars(pooling)}
     return pd.Series(numbers, dtype=float)

@@ -1,5 +1,6 @@
 """Plain records of results. None stands for a value that is undefined."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,11 @@ class Measure:
         """Its value with no event, and with one at the very start."""
         span = 1.0 if self.name == "risk" else self.time
         return None if span is None else (span, 0.0) if self.name == "rmst" else (0.0, span)
+
+    @property
+    def span(self) -> float:
+        """The top of its range, which starts at 0. A mean has none."""
+        return math.inf if self.ends is None else max(self.ends)
 
     @property
     def place(self) -> int:

@@ -43,7 +43,7 @@ class _Factor:
         ]
 
 
-def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
+def refuse_if_too_large(key: str, rows: int, terms: int) -> None:
     if reason := design_too_large(rows, terms):
         raise DataError(f"{key} is too large: {reason}.\nUse fewer terms, or group the levels of the confounders.")
 
@@ -53,7 +53,7 @@ def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
     rows, layers = len(cohort.rows), 1 + with_treatment
     levels = [np.unique(column.values)[1:] if column.categorical else None for column in cohort.adjusted_for]
     width = sum(1 if kept is None else len(kept) for kept in levels)
-    _refuse_if_too_large(key, layers * rows, width + with_treatment)
+    refuse_if_too_large(key, layers * rows, width + with_treatment)
     features = np.empty((layers, rows, width + with_treatment))
     if with_treatment:
         treated_is_smaller = cohort.in_smaller_arm[0] == (cohort.treated[0] == 1)
@@ -94,7 +94,7 @@ def formula_design(
     rows, layers = len(cohort.rows), 1 + with_treatment
     terms = _terms(formula, cohort, layers)
     width = 1 + sum(math.prod(factor.width for factor in term) for term in terms)
-    _refuse_if_too_large(key, layers * rows, width)
+    refuse_if_too_large(key, layers * rows, width)
     columns = np.empty((width, layers * rows))  # By term, so that sums run along memory.
     names: list[Value] = ["the intercept"]
     columns[0] = 1

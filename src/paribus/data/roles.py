@@ -12,7 +12,8 @@ from paribus.core.errors import DataError
 from paribus.core.wording import counted, quote
 from paribus.data.codes import as_code, likely_codes
 from paribus.data.column import Column
-from paribus.data.labelled import affirmative
+from paribus.data.labelled import affirmative, labels_reverse_codes
+from paribus.data.numbers import as_text
 from paribus.spec.question import Question
 
 
@@ -70,10 +71,7 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
     levels, _ = column.counts
     name = quote(column.name)
     if len(levels) < 2:
-        raise DataError(
-            f"Outcome {name} does not vary: it has {column.describe_levels() or 'no values'}.\n"
-            "Check the column and any filter."
-        )
+        return _outcome_of_one_level(column, question.event_level)
     if len(levels) == 2:
         named = question.event_level
         if (event := affirmative(column) if named is None else named_level(column, "event_level", named)) is None:
@@ -94,6 +92,23 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
         return column.values, None
     found = f"it has {counted(len(levels), 'level')}, {column.describe_levels()}"
     raise DataError(f"Outcome {name} is neither a measurement nor binary: {found}.\n{advice}")
+
+
+def _outcome_of_one_level(column: Column, event_level: object) -> tuple[Floats, str]:
+    """Nobody had the event, or everybody. A lone 1 may be a code for either, and blanks beside it may mean no."""
+    levels, gaps = column.counts[0].tolist(), column.gaps
+    if event_level is None:
+        if levels == [0] and not column.is_text and not labels_reverse_codes(column):
+            return column.values, column.label(1)
+    elif levels and column.value_of(event_level) != levels[0]:
+        return np.where(gaps, np.nan, 0), as_text(event_level)
+    elif levels and not gaps.any():
+        return np.ones(len(gaps)), column.label(levels[0])
+    how = " If it is binary, name the event with event_level, even if nobody had it." * (not gaps.any())
+    raise DataError(
+        f"Outcome {quote(column.name)} does not vary: it has {column.describe_levels() or 'no values'}.\n"
+        f"Check the column and any filter.{how}"
+    )
 
 
 def with_order(column: Column, series: "pd.Series[Any]", levels: Sequence[object] | None) -> Column:

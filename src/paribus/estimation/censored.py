@@ -21,7 +21,7 @@ _FEW_AT_RISK = 10
 _EVENTS_PER_TERM = 5
 
 _ASSUMPTIONS = {
-    "modelled": "independent of the event given the arm and the terms of censoring_model",
+    "modelled": "independent of the event given the arm and {terms}",
     "by_treatment": "independent of the event and of the confounders within each arm",
     "independent": "independent of the event, the treatment and the confounders",
     None: "independent of the event given the terms of outcome_model, and hazards to be proportional",
@@ -59,19 +59,18 @@ def check_follow_up(task: Task) -> None:
         )
 
 
-def refuse_horizon_before_any_event(task: Task) -> None:
+def note_horizon_before_any_event(task: Task, notes: list[Note]) -> None:
     follow_up, horizon = _follow_up(task), horizons_of(task)[-1]
     if not (follow_up.events_by(horizon) == CAUSE).any():
         times = follow_up.time[follow_up.status == CAUSE]
-        first = f"; the first is at {times.min():.10g}" if times.size else ""
-        raise DataError(
+        notes.append(
             Note(
                 "early_horizon",
-                "No row has the event by the horizon {horizon:.10g}{first}.",
+                "Nobody has the event by the horizon {horizon:.10g}{first}. Check the event's level, and that the "
+                "horizon is in the unit of follow-up.",
                 horizon=horizon,
-                first=Private(first, ""),
-            ),
-            "Check the event's level, and that the horizon is in the unit of follow-up.",
+                first=Private(f"; the first is at {times.min():.10g}" if times.size else "", ""),
+            )
         )
 
 
@@ -88,12 +87,12 @@ def pseudo_observations_of(task: Task, analysis: Analysis, horizon: float, fitte
     pooled = analysis.censoring == "independent" and analysis.estimator != "unadjusted"
 
     def compute() -> PseudoObservations:
-        if analysis.censoring is None:  # The Cox model needs none.
+        if analysis.censoring is None or not follow_up.censored_before(horizon).any():  # The Cox model needs none.
             return PseudoObservations(follow_up.risk_and_time_lost(horizon))
         if analysis.censoring != "modelled":
             return PseudoObservations.by_jackknife(follow_up, horizon, sample.weight, None if pooled else sample.arm)
-        design, bound = task.designs["censoring_model"], analysis.censoring_bound or 0
-        return PseudoObservations.by_model(follow_up, horizon, sample.weight, sample.arm, design, bound)
+        terms, bound = task.hazard_terms[horizon], analysis.censoring_bound or 0
+        return PseudoObservations.by_model(follow_up, horizon, sample.weight, sample.arm, terms, bound)
 
     identity = (horizon, analysis.censoring, pooled, analysis.censoring_model, analysis.censoring_bound)
     return fitter.remember(identity, task, analysis, compute)
@@ -166,13 +165,14 @@ def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[N
         ]
     lowest = min(arm.lowest_uncensored for arm in arms)
     rule = f" ({analysis.censoring})" if analysis.censoring else ""
+    terms = "the terms of censoring_model" if analysis.censoring_model else "the confounders"
     averaged = "" if analysis.censoring == "modelled" else ", taking each arm as a whole"
     notes = [
         Note(
             "censoring",
             "Censoring is assumed to be {assumed}. The smallest probability of staying uncensored until {horizon:g} is "
             "{lowest:.3g}{averaged}.",
-            assumed=_ASSUMPTIONS[analysis.censoring] + rule,
+            assumed=_ASSUMPTIONS[analysis.censoring].format(terms=terms) + rule,
             horizon=horizon,
             lowest=lowest,
             averaged=averaged,

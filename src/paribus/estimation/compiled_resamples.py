@@ -206,7 +206,7 @@ def _linked_each(
 
 @kernel
 def _cox_each(
-    design: Floats, steps: Steps, weight: Floats, count: Floats, ridge: float, start: Floats, draws: Floats
+    design: Floats, steps: Steps, weight: Floats, count: Floats, ridge: Floats, start: Floats, draws: Floats
 ) -> tuple[Floats, Floats]:
     """For each resample and cause, the coefficients and the baseline."""
     causes, terms = start.shape

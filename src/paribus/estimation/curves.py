@@ -2,18 +2,15 @@
 
 import numpy as np
 
-from paribus.core.notes import Note
 from paribus.core.records import CurvePoint
 from paribus.core.streams import Stream
-from paribus.core.wording import listing
 from paribus.estimation.evidence import Evidence
 from paribus.estimators.sample import ARMS
 from paribus.inference.bands import pointwise_level
 from paribus.inference.contrasts import CONTROL, DIFFERENCE, TREATED
-from paribus.inference.summary import is_outside
 
 
-def curves_of(evidence: Evidence, stream: Stream, notes: list[Note]) -> list[CurvePoint]:
+def curves_of(evidence: Evidence, stream: Stream) -> list[CurvePoint]:
     if evidence.risk_covariance is None:
         return []
     level, points = evidence.analysis.level, []
@@ -28,14 +25,4 @@ def curves_of(evidence: Evidence, stream: Stream, notes: list[Note]) -> list[Cur
             band = limits if wider == level else one.estimate(wider, 0, [])
             numbers = (limits.estimate, limits.se, limits.lower, limits.upper, band.lower, band.upper)
             points.append(CurvePoint(time, contrast.name, *numbers, sum(at_risk[time, arm] for arm in arms)))
-        unnoted = (one for one in risks if contrast.arm is not None and one.measure not in evidence.measure_notes)
-        if outside := [f"{one.measure.time:g}" for one in unnoted if is_outside(one.value or 0, one.measure)]:
-            notes.append(
-                Note(
-                    "curve_outside",
-                    "The {arm} curve falls outside 0 to 1 at {times}.",
-                    arm=contrast.name,
-                    times=listing(outside),
-                )
-            )
     return points

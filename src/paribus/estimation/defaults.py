@@ -8,7 +8,6 @@ import numpy as np
 from paribus.core.errors import PlanError
 from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
-from paribus.data.column import Column
 from paribus.data.formula import default_term, main_effects
 from paribus.estimators.sample import Sample
 from paribus.spec.analysis import Analysis
@@ -16,8 +15,7 @@ from paribus.spec.question import Question
 from paribus.spec.support import DEFAULT_LIBRARY, MODELS, SUPPORT, TIME_TO_EVENT_KEYS, WHY_REFUSED
 
 _MOST_ROWS_FOR_OPTIMAL = 5_000
-_FEW_VALUES = 5
-_SKEWED = 1.5
+_ROWS_PER_TERM = 5
 
 
 def check_supported(question: Question, analysis: Analysis) -> None:
@@ -39,19 +37,12 @@ def check_supported(question: Question, analysis: Analysis) -> None:
 
 def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[Note]) -> Analysis:
     doubly_robust = SUPPORT[analysis.estimator].doubly_robust
-    confounders = [column for column in cohort.adjusted_for if column.name not in cohort.indicators]
     keys: dict[str, Any] = {}
     for key in MODELS:
         if analysis.uses(key) and key != "censoring_model":
-            treatment = [] if key == "treatment_model" else [main_effects([cohort.question.treatment])]
-            default = (
-                DEFAULT_LIBRARY if doubly_robust else " + ".join([*treatment, *map(default_term, confounders)]) or "1"
-            )
-            keys[key] = analysis.models.get(key, default)
+            keys[key] = analysis.models.get(key, DEFAULT_LIBRARY if doubly_robust else _default_formula(key, cohort))
     if cohort.status is not None and analysis.uses("censoring"):
         keys["censoring"] = analysis.censoring_rule
-        if keys["censoring"] == "modelled":
-            keys["censoring_model"] = analysis.censoring_model or _censoring_terms(cohort, confounders)
         if analysis.uses("link") and isinstance(keys["outcome_model"], str):
             keys["link"] = analysis.link or "identity"
     if not np.isnan(cohort.outcome).any():
@@ -75,15 +66,16 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[Note]) -
     return analysis.model_copy(update=keys)
 
 
-def _censoring_terms(cohort: Cohort, confounders: list[Column]) -> str:
-    """A hazard is seldom log-linear in a skewed measurement, and no learner would make up for that here."""
-    terms = [*map(default_term, confounders)] or ["1"]
-    for column in cohort.adjusted_for:
-        if not column.categorical and len(column.counts[0]) > _FEW_VALUES:
-            deviations = column.values - column.values.mean()
-            if abs(np.mean((deviations / deviations.std()) ** 3)) > _SKEWED:
-                terms.append(f"normal_scores({main_effects([column.name])})")
-    return " + ".join(terms)
+def _default_formula(key: str, cohort: Cohort) -> str:
+    columns = [column for column in cohort.adjusted_for if column.name not in cohort.indicators]
+    terms, treatment = list(map(default_term, columns)), main_effects([cohort.question.treatment])
+    if key == "treatment_model":
+        return " + ".join(terms) or "1"
+    # Who drops out may differ by arm, as when one treatment fails the sick and the other harms the healthy.
+    width = sum(len(column.counts[0]) - 1 if column.categorical else 1 for column in columns)
+    smaller_arm = np.count_nonzero(cohort.in_smaller_arm)
+    by_arm = key == "observation_model" and smaller_arm >= _ROWS_PER_TERM * (width + 1)
+    return " + ".join([treatment, *terms, *(f"{treatment}:{term}" for term in terms if by_arm)])
 
 
 def _default_bound(sample: Sample, stabilised: bool) -> float:

@@ -10,7 +10,7 @@ from paribus.core.notes import Count, Note
 from paribus.core.records import ArmSummary, FollowUpSummary, Measure
 from paribus.data.cohort import Cohort
 from paribus.estimation.balance import Comparability
-from paribus.estimation.censored import describe_follow_up, refuse_horizon_before_any_event
+from paribus.estimation.censored import describe_follow_up, note_horizon_before_any_event
 from paribus.estimation.defaults import with_defaults_for_size
 from paribus.estimation.model_bootstrap import model_bootstrap
 from paribus.estimation.nuisance import Fitter
@@ -62,7 +62,7 @@ def weigh_evidence(
     analysis = with_defaults_for_size(analysis, trimmed.sample)
     censored = trimmed.sample.follow_up is not None
     if censored:
-        refuse_horizon_before_any_event(trimmed)
+        note_horizon_before_any_event(trimmed, notes)
 
     quantities, measure_notes, pseudo, errors = [], {}, {}, {}
     learners: dict[ModelName, list[LearnerRecord]] = {}

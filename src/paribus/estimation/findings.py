@@ -143,7 +143,7 @@ def _findings(evidence: Evidence, stream: Stream) -> Findings:
     estimates = [one.estimate(level, size, by_measure.get(one.measure, notes)) for one in tabulated]
     pooling = [record for one in tabulated if (record := one.pooling_record())]
     notes += _labelled(by_measure)
-    curves = curves_of(evidence, stream.child("bands"), notes)
+    curves = curves_of(evidence, stream.child("bands"))
     return Findings(evidence, estimates, curves, pooling, list(dict.fromkeys(notes)))
 
 

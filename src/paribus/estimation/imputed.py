@@ -134,12 +134,14 @@ class Imputed:
         done = bootstrap(pipeline, everyone, final.resamples or 0, self.stream.child("bootstrap"), workers, None)
         values = accepted(done, notes)
         measures = list(dict.fromkeys(one.measure for one in evidence.quantities if one.contrast.arm is not None))
-        exact = {one.measure for one in evidence.quantities if one.uniform}  # As without gaps, these stay analytic.
+        # Resamples of an arm with no events show nothing of its variance, so Rubin's rules stand.
+        analytic = {one.measure for one in evidence.quantities if one.proportions and not one.proportions.events.all()}
 
         def of_measure(measure: Measure) -> Floats | None:
             return None if values is None else values[:, :, measures.index(measure) if measure in measures else 0]
 
         quantities = [
-            one if one.measure in exact else from_resamples(one, of_measure(one.measure)) for one in evidence.quantities
+            one if one.measure in analytic else from_resamples(one, of_measure(one.measure))
+            for one in evidence.quantities
         ]
         return replace(evidence, analysis=final, quantities=quantities, notes=notes)

@@ -37,7 +37,7 @@ def pool_evidence(each: Iterable[Evidence], places: int) -> Evidence:
     alike = zip(*(one.quantities for one in results), strict=True)
     return Evidence(
         first.analysis,
-        [pooled(list(same), first.analysis.level, size) for same in alike],
+        [pooled(list(same), size) for same in alike],
         _risk_covariance(results),
         [_mean(same) for same in zip(*(one.arms for one in results), strict=True)],
         [_mean(same) for same in zip(*(one.follow_up for one in results), strict=True)],

@@ -1,6 +1,6 @@
 """A cohort made ready for one analysis: its sample and the matrix of each model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -11,11 +11,13 @@ from paribus.core.notes import Note
 from paribus.core.records import Measure
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
-from paribus.data.design import learner_features, model_design
+from paribus.data.design import learner_features, model_design, refuse_if_too_large
 from paribus.estimators.sample import ARMS, Sample
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
+from paribus.survival.candidates import Predictors
 from paribus.survival.follow_up import CAUSE, FollowUp
+from paribus.survival.hazard_terms import HazardTerms
 
 _COMPARED_BY = {"gformula": "outcome_model", "cox": "outcome_model", "msm": "msm_model"}
 
@@ -26,6 +28,8 @@ class Task:
     sample: Sample
     designs: dict[str, Floats]
     measures: tuple[Measure, ...]
+    # For modelled censoring, by each horizon before which somebody is censored. A resample keeps these terms.
+    hazard_terms: dict[float, HazardTerms] = field(default_factory=dict)
 
     @cached_property
     def identity(self) -> tuple[bytes, bytes]:
@@ -34,7 +38,8 @@ class Task:
 
     def take(self, rows: Ints) -> "Task":
         designs = {key: design.take(rows, axis=1) for key, design in self.designs.items()}
-        return Task(self.rows[rows], self.sample.take(rows), designs, self.measures)
+        terms = {horizon: own.take(rows) for horizon, own in self.hazard_terms.items()}
+        return Task(self.rows[rows], self.sample.take(rows), designs, self.measures, terms)
 
     def with_sample(self, sample: Sample) -> "Task":
         return replace(self, sample=sample)
@@ -70,7 +75,7 @@ def check_arms(sample: Sample, advice: str) -> None:
                 f"The {name} arm has {'only one' if clusters else 'no'} {unit} with an outcome, and a variance "
                 f"needs two.\n{advice}"
             )
-    if sample.follow_up is None and np.ptp(sample.outcome[sample.observed]) == 0:
+    if sample.measure.ends is None and np.ptp(sample.outcome[sample.observed]) == 0:
         raise DataError(f"The outcome does not vary in the rows used.\n{advice}")
 
 
@@ -114,7 +119,35 @@ def build_task(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> Task:
                 names=listing(map(quote, unused)),
             )
         )
-    return Task(cohort.rows, sample, designs, (*tabulated(cohort), *on_curve_alone(cohort)))
+    measures, terms = (*tabulated(cohort), *on_curve_alone(cohort)), {}
+    if analysis.censoring == "modelled" and sample.follow_up is not None:
+        design = designs.pop("censoring_model", None)
+        for horizon in {measure.time or 0 for measure in measures}:
+            if sample.follow_up.censored_before(horizon).any():
+                compute = partial(_hazard_terms, cohort, sample, design, horizon)
+                terms[horizon] = cohort.remember(("hazard_terms", analysis.censoring_model, horizon), compute)
+    return Task(cohort.rows, sample, designs, measures, terms)
+
+
+def _hazard_terms(cohort: Cohort, sample: Sample, design: Floats | None, horizon: float) -> HazardTerms:
+    assert sample.follow_up is not None
+    if design is not None:
+        return HazardTerms.as_given(design, sample.follow_up, horizon, sample.weight, sample.arm)
+    predictors = cohort.remember("hazard_predictors", lambda: _predictors(cohort))
+    return HazardTerms.learned(predictors, sample.follow_up, horizon, sample.weight, sample.arm)
+
+
+def _predictors(cohort: Cohort) -> Predictors:
+    """Every level gets an indicator, so that shrinking them favours none."""
+    measurements = [column.values for column in cohort.adjusted_for if not column.has_levels]
+    levels = [
+        (column, level)
+        for column in cohort.adjusted_for
+        if column.has_levels
+        for level in column.counts[0][int(column.has_at_most(2)) :]
+    ]
+    refuse_if_too_large("censoring_model", 2 * len(cohort.rows), len(measurements) + len(levels))
+    return Predictors.of(len(cohort.rows), measurements, [column.values == level for column, level in levels])
 
 
 def tabulated(cohort: Cohort) -> list[Measure]:

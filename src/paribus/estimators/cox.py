@@ -36,4 +36,12 @@ def cox(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
             )
         )
     terms = 1 + len(model.coefficients)
-    return ArmMeans(values, influence, sample.weight * sample.observed, 0 * influence, terms=terms, notes=notes)
+    return ArmMeans(
+        values,
+        influence,
+        sample.weight * sample.observed,
+        0 * influence,
+        terms=terms,
+        predictions=predictions,
+        notes=notes,
+    )

@@ -38,4 +38,5 @@ def efficient_means(sample: Sample, predictions: Floats, inverse: InverseProbabi
     reach = inverse.belonging[:, None] * inverse.values / sample.population_weight**2
     row_weight = shares.sum(axis=1) * sample.population_weight
     guard = guard_of(sample, predictions, predictions, shares / shares.sum(axis=0), reach, centred)
-    return ArmMeans(means, of_predictions + shares * residuals, row_weight, shares, inverse.bounded, guard=guard)
+    influence = of_predictions + shares * residuals
+    return ArmMeans(means, influence, row_weight, shares, inverse.bounded, guard=guard, predictions=predictions)

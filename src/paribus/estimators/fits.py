@@ -84,8 +84,17 @@ class Regression:
 
     def lever(self, gradient: Floats) -> Floats:
         """How parameters with this gradient move with the score equations."""
-        factor = cholesky(cross_products(by_term(self.seen), self.curvature))
-        return np.array([solve(factor, column) for column in by_term(gradient)]).T
+        return np.array([solve(self._factor, column) for column in by_term(gradient)]).T
+
+    @cached_property
+    def _factor(self) -> Floats:
+        return cholesky(cross_products(by_term(self.seen), self.curvature))
+
+    @property
+    def leverage(self) -> Floats:
+        """How far each row's fitted value follows its own outcome."""
+        inverse = self.lever(np.eye(len(self.coefficients)))
+        return np.asarray(self.curvature * np.einsum("tr,tr->r", inverse @ self.seen.T, self.seen.T))
 
     @property
     def curvature(self) -> Floats:

@@ -15,4 +15,13 @@ def gformula(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans
     lever = model.lever(model.gradient_of_means(sample.population_share))
     influence += model.influence(lever)
     notes = same_effect_notes(sample, model.design, model.effect_scale)
-    return ArmMeans(means, influence, row_weight, model.response(lever), terms=len(lever), notes=notes)
+    return ArmMeans(
+        means,
+        influence,
+        row_weight,
+        model.response(lever),
+        terms=len(lever),
+        leverage=model.leverage if model.binary and analysis.interval == "small_sample" else None,
+        predictions=model.predictions,
+        notes=notes,
+    )

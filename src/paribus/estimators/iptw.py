@@ -17,7 +17,8 @@ def iptw(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     means = weighted_means(sample, weights)
     if analysis.interval != "guarded":
         return means
-    return replace(means, guard=weights.guard(means.influence, _outcomes_along(fits.score, sample), means.values))
+    predictions = _outcomes_along(fits.score, sample)
+    return replace(means, guard=weights.guard(means.influence, predictions, means.values), predictions=predictions)
 
 
 def _outcomes_along(score: Floats, sample: Sample) -> Floats:

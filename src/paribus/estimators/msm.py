@@ -45,5 +45,13 @@ def msm(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     guard = weights.guard(influence, model.predictions, model.predictions)
     terms = len(model.coefficients)
     return ArmMeans(
-        values, influence, weights.values, model.response(lever), weights.bounded, terms, guard, notes=notes
+        values,
+        influence,
+        weights.values,
+        model.response(lever),
+        weights.bounded,
+        terms,
+        guard,
+        predictions=model.predictions,
+        notes=notes,
     )

@@ -27,4 +27,4 @@ def ps_regression(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> Arm
     in_score -= (model.slope(model.fitted) * coefficient)[:, None] * response
     influence += of_model + weights.influence(of_model) + fits.treatment.influence(in_score[:, None, :])
     notes = same_effect_notes(sample, design, model.effect_scale)
-    return ArmMeans(means, influence, weights.values, response, terms=3, notes=notes)
+    return ArmMeans(means, influence, weights.values, response, terms=3, predictions=model.predictions, notes=notes)

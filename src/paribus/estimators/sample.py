@@ -153,6 +153,8 @@ class ArmMeans:
     terms: int = 2  # Coefficients fitted to the outcomes.
     guard: Guard | None = None
     jackknife: Floats | None = None  # For each cluster, how far the values fall when it is left out.
+    leverage: Floats | None = None  # Each row's in a logistic model of the outcomes.
+    predictions: Floats | None = None  # Each row's expected outcome in each arm, if some model gives it.
     notes: list[Note] = field(default_factory=list)
 
     def with_more_influence(self, more: Floats | None) -> "ArmMeans":

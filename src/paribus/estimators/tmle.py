@@ -13,7 +13,9 @@ from paribus.estimators.fits import NuisanceFits
 from paribus.estimators.sample import ArmMeans, Sample
 from paribus.spec.analysis import Analysis
 
-_MARGIN = 0.0005  # Initial predictions are held this far inside the outcome's range.
+# Initial predictions are held inside the outcome's range by this margin, or for a rare outcome by a share of its mean.
+_MARGIN = 0.0005
+_SHARE_OF_MEAN = 0.01
 
 
 def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
@@ -22,7 +24,9 @@ def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
     seen = sample.outcome.compress(sample.observed)
     low, span = (0.0, 1.0) if sample.binary else (seen.min(), np.ptp(seen) or 1.0)
     outcome, initial = (sample.outcome - low) / span, (fits.outcome.predictions - low) / span
-    held = np.clip(initial, _MARGIN, 1 - _MARGIN)
+    means = (sample.weight * outcome) @ sample.seen_in / (sample.weight @ sample.seen_in)
+    floor, headroom = np.clip(_SHARE_OF_MEAN * np.array([means, 1 - means]), 1e-12, _MARGIN)
+    held = np.clip(initial, floor, 1 - headroom)
 
     targeted = np.empty_like(held)
     for arm in (0, 1):
@@ -37,20 +41,11 @@ def tmle(sample: Sample, fits: NuisanceFits, analysis: Analysis) -> ArmMeans:
             targeted[:, arm] = expit(offset + shift * covariate)
 
     predictions = low + span * targeted
-    means = efficient_means(sample, predictions, inverse, sample.population_share @ predictions)
+    found = efficient_means(sample, predictions, inverse, sample.population_share @ predictions)
     if not (clipped := int(np.sum((held != initial).any(axis=1)))) or not np.ptp(seen):
-        return means
-    return replace(
-        means,
-        notes=[
-            Note(
-                "predictions_held",
-                "Initial predictions for {rows} were held {margin:.2%} inside the outcome's range.",
-                rows=Count(clipped, "row"),
-                margin=_MARGIN,
-            )
-        ],
-    )
+        return found
+    template = "Initial predictions for {rows} were held just inside the outcome's range."
+    return replace(found, notes=[Note("predictions_held", template, rows=Count(clipped, "row"))])
 
 
 def _fluctuation(offset: Floats, covariate: Floats, outcome: Floats, weight: Floats) -> float:

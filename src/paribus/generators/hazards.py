@@ -14,10 +14,10 @@ from paribus.data.formula import main_effects
 from paribus.generators.predictions import Fitting, from_table
 from paribus.spec.analysis import Analysis, Model
 from paribus.spec.plasmode import Coefficients, Plasmode
-from paribus.survival.augmented import MORE_PER_FAILURE, PRIOR_PRECISION
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.cox import CoxFit
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, Steps, is_by
+from paribus.survival.hazard_terms import MORE_PER_FAILURE, PRIOR_PRECISION, HazardTerms
 from paribus.survival.incidence import Sum, incidence, no_slopes
 from paribus.survival.pseudo import PseudoObservations
 
@@ -83,7 +83,8 @@ class Hazards:
         if isinstance(model, str):
             own = fitting.design(model, "outcome_model")
         else:  # The learners' risk by the first horizon becomes a term beside the treatment.
-            pseudo = PseudoObservations.by_model(follow_up, horizons[0], mass, arm, main, 0.1).values[0]
+            given = HazardTerms.as_given(main, follow_up, horizons[0], mass, arm)
+            pseudo = PseudoObservations.by_model(follow_up, horizons[0], mass, arm, given, 0.1).values[0]
             risk = fitting.predict(model, "outcome_model", pseudo, binary=False).T
             floor = max(float(np.average(pseudo, weights=mass)), 0.01) / 10
             score = np.log(-np.log1p(-risk.clip(floor, 0.99)))
@@ -101,7 +102,8 @@ class Hazards:
             steps.time[1:], np.column_stack([fit.hazard[1:] for fit, _ in causes]), horizons, _MOST_STEPS
         )
         rule = assumed and assumed.censoring
-        design = quietly.design(assumed.censoring_model or "1", "censoring_model") if assumed and rule else main
+        formula = (assumed.censoring_model if rule == "modelled" else "1") if assumed and rule else None
+        design = quietly.design(formula, "censoring_model") if formula else main
         strata = [0, 0] if rule == "independent" else [0, 1]
         stratum = np.array(strata)[arm]
         # Those censored at the very end did not drop out: the study closed.

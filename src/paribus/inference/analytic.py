@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtr, stdtrit
@@ -13,6 +14,7 @@ from paribus.estimators.sample import ArmMeans, Guard, Sample
 from paribus.inference.contrasts import Contrast
 from paribus.learners.columns import by_term
 
+_MOST_LEVERAGE = 0.75
 _PRIOR_ROWS = 5  # What the fitted models' noise is worth against the residuals.
 
 
@@ -20,6 +22,14 @@ _PRIOR_ROWS = 5  # What the fitted models' noise is worth against the residuals.
 class Variance:
     value: float
     freedom: float = math.inf
+
+    def quantile(self, level: float) -> float:
+        """The standard errors on each side of an interval."""
+        tail = (1 + level) / 2
+        return float(ndtri(tail) if self.freedom == math.inf else stdtrit(self.freedom, tail))
+
+    def p_value(self, deviate: float) -> float:
+        return 2 * float(ndtr(-abs(deviate)) if self.freedom == math.inf else stdtr(self.freedom, -abs(deviate)))
 
 
 class Spread:
@@ -35,24 +45,44 @@ class Spread:
             return
         # Make up for what fitting takes out of the residuals.
         inflation, sizes = _leverage(by_term(sample.by_cluster(means.row_weight[:, None] * sample.seen_in)))
+        seen = int(np.count_nonzero(sample.observed))
+        outcomes = min(max(sample.independent_outcomes, 4 * means.terms), seen)
         if means.jackknife is not None:
             self._errors = by_term(means.jackknife) * math.sqrt(1 - 1 / clusters)
+        elif means.leverage is not None:
+            # A logistic model is fitted by its few rows in doubt, so an average leverage is far too small.
+            left = 1 - np.minimum(means.leverage * seen / outcomes, _MOST_LEVERAGE)
+            self._errors = by_term(sample.by_cluster(means.influence / np.sqrt(left)[:, None]))
         else:
-            outcomes = min(max(sample.independent_outcomes, 4 * means.terms), int(np.count_nonzero(sample.observed)))
             for_terms = max(outcomes - 2, 1) / max(outcomes - means.terms, 1)
             self._errors = self._errors * (inflation * math.sqrt(for_terms))
         # An arm that rests on few clusters limits the freedom, however alike their influence values look.
         self._most_freedom = min(sizes - 2, clusters - 1)
 
-    def of(self, gradient: Floats) -> Variance:
-        """With Satterthwaite's degrees of freedom, under any rule but the textbook's."""
-        total, of_squares = _moments(self._errors, gradient)
+    def of(self, gradient: Floats, log_slopes: Floats | None = None, trust: float = 1) -> Variance:
+        """With Satterthwaite's degrees of freedom, under any rule but the textbook's.
+
+        A score interval knows how a variance moves with the estimates, so that part of its scatter costs no freedom.
+        `log_slopes` are then the derivatives of the logarithm of each parameter's variance in that parameter. Nor
+        does the scatter cost much if the interval puts little `trust` in the variance.
+        """
+        slopes = 0 * gradient if log_slopes is None else log_slopes * gradient * (self._covariance @ gradient)
+        total, of_squares = _moments(self._errors, gradient, slopes)
         if self._most_freedom == math.inf:
             return Variance(total)
         scatter = of_squares - total**2 / self._errors.shape[1]
-        freedom = min(2 * total**2 / scatter if scatter > 0 else math.inf, self._most_freedom)
         shortfall, most = (1, math.inf) if self._guard is None else _shortfall(self._guard, gradient)
-        return Variance(total * shortfall, max(min(freedom, most), 1))
+        freedom = min(2 * total**2 / scatter if scatter > 0 else math.inf, most) / max(trust**2, 1e-12)
+        return Variance(total * shortfall, max(min(freedom, self._most_freedom), 1))
+
+    def log_slope(self, parameter: int) -> float:
+        """That of one parameter's variance, as the skewness of its errors shows it."""
+        errors, variance = self._errors[parameter], self._covariance[parameter, parameter]
+        return float(errors**2 @ errors / variance**2) if variance else 0.0
+
+    @cached_property
+    def _covariance(self) -> Floats:
+        return self._errors @ self._errors.T
 
 
 @kernel
@@ -65,19 +95,22 @@ def _leverage(weight: Floats) -> tuple[Floats, float]:
         of_treated, treated_squares = of_treated + treated[one], treated_squares + treated[one] ** 2
     inflation, per_control, per_treated = np.empty(len(control)), 1 / of_control, 1 / of_treated
     for one in range(len(control)):
-        inflation[one] = 1 / math.sqrt(1 - min(max(control[one] * per_control, treated[one] * per_treated), 0.75))
+        inflation[one] = 1 / math.sqrt(
+            1 - min(max(control[one] * per_control, treated[one] * per_treated), _MOST_LEVERAGE)
+        )
     return inflation, of_control**2 / control_squares + of_treated**2 / treated_squares
 
 
 @kernel
-def _moments(errors: Floats, gradient: Floats) -> tuple[float, float]:
-    """The sums of the contrast's squared errors and of their squares. There are two or three parameters."""
+def _moments(errors: Floats, gradient: Floats, slopes: Floats) -> tuple[float, float]:
+    """The sum of the contrast's squared errors, and the sum of squares of what `slopes` leaves of those."""
     squares = fourths = 0.0
-    last = gradient[2] if len(gradient) > 2 else 0.0
-    control, treated, third = errors[0], errors[1], errors[len(gradient) - 1]
-    for row in range(len(control)):
-        square = (gradient[0] * control[row] + gradient[1] * treated[row] + last * third[row]) ** 2
-        squares, fourths = squares + square, fourths + square * square
+    for cluster in range(errors.shape[1]):
+        error = foreseen = 0.0
+        for parameter in range(len(gradient)):
+            error += gradient[parameter] * errors[parameter, cluster]
+            foreseen += slopes[parameter] * errors[parameter, cluster]
+        squares, fourths = squares + error**2, fourths + (error**2 - foreseen) ** 2
     return squares, fourths
 
 
@@ -97,17 +130,8 @@ def _shortfall(guard: Guard, gradient: Floats) -> tuple[float, float]:
     return max(expected * (model_share / seen + (1 - model_share) / implied), 1), freedom
 
 
-def wald(contrast: Contrast, value: float, variance: Variance, level: float, span: float | None) -> Uncertainty:
-    """The interval of a value that lies between 0 and `span` is built on the logit scale."""
-    se, tail = math.sqrt(variance.value), (1 + level) / 2
-    normal = variance.freedom == math.inf
-    margin = se * float(ndtri(tail) if normal else stdtrit(variance.freedom, tail))
-    if span is not None and 0 < (share := value / span) < 1:
-        odds, factor = share / (1 - share), math.exp(min(margin / (value * (1 - share)), 700))
-        lower, upper = span / (1 + factor / odds), span / (1 + 1 / factor / odds)
-    else:
-        lower, upper = contrast.report(value - margin), contrast.report(value + margin)
-    if contrast.arm is not None:
-        return Uncertainty(se, lower, upper)
-    beyond = ndtr(-abs(value) / se) if normal else stdtr(variance.freedom, -abs(value) / se)
-    return Uncertainty(se, lower, upper, 2 * float(beyond))
+def wald(contrast: Contrast, value: float, variance: Variance, level: float) -> Uncertainty:
+    se = math.sqrt(variance.value)
+    margin = se * variance.quantile(level)
+    p_value = variance.p_value(value / se) if contrast.arm is None else None
+    return Uncertainty(se, contrast.report(value - margin), contrast.report(value + margin), p_value)

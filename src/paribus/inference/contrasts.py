@@ -1,8 +1,9 @@
-"""The quantities reported from the arm means, each on the scale where its interval is built."""
+"""The quantities reported from the arm means, as weights over the parameters on a scale."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -10,43 +11,61 @@ from paribus.core.arrays import Floats
 from paribus.core.links import logit
 from paribus.core.records import Measure
 
+Scale = Literal["identity", "log", "logit"]
+
+# Each scale's transformation and its derivative.
+_SCALES: dict[Scale, tuple[Callable[[Floats], Floats], Callable[[float], float]]] = {
+    "identity": (np.asarray, lambda _: 1),
+    "log": (np.log, lambda mean: 1 / mean),
+    "logit": (logit, lambda risk: 1 / (risk * (1 - risk))),
+}
+
 
 @dataclass(frozen=True)
 class Contrast:
     name: str
-    of: Callable[[Floats], Floats]  # From parameters, in the last axis, to the value on the working scale.
-    gradient: Callable[[Floats], list[float]]
-    logarithmic: bool = False
-    arm: int | None = None  # Set when it is one arm's mean and no comparison.
+    weights: tuple[int, ...]  # Of the control arm, of the treated arm and, if it has one, of a model's coefficient.
+    scale: Scale = "identity"
+
+    @property
+    def arm(self) -> int | None:
+        """Set when it is one arm's mean and no comparison."""
+        return self.weights.index(1) if sum(self.weights) and not self.is_conditional else None
+
+    @property
+    def is_conditional(self) -> bool:
+        """Whether it is a model's coefficient, which is the logarithm of a ratio."""
+        return len(self.weights) > 2
+
+    @property
+    def logarithmic(self) -> bool:
+        return self.scale != "identity" or self.is_conditional
+
+    def of(self, parameters: Floats) -> Floats:
+        """From parameters, in the last axis, to the value on the working scale."""
+        transform = _SCALES[self.scale][0]
+        terms = (weight * transform(parameters[..., place]) for place, weight in enumerate(self.weights) if weight)
+        return np.asarray(sum(terms))
+
+    def gradient_at(self, parameters: Floats) -> Floats:
+        gradient = np.zeros(len(parameters))
+        for place, weight in enumerate(self.weights):
+            gradient[place] = weight * _SCALES[self.scale][1](parameters[place])
+        return gradient
 
     def report(self, value: float) -> float:
         if not self.logarithmic:
             return float(value)
         return math.inf if value > 709 else math.exp(value)
 
-    def gradient_at(self, values: Floats) -> Floats:
-        return np.array([*self.gradient(values), 0.0][: len(values)], np.float64)
 
-
-TREATED = Contrast("treated", lambda means: means[..., 1], lambda _: [0, 1], arm=1)
-CONTROL = Contrast("control", lambda means: means[..., 0], lambda _: [1, 0], arm=0)
-DIFFERENCE = Contrast("difference", lambda means: means[..., 1] - means[..., 0], lambda _: [-1, 1])
-RATIO = Contrast(
-    "ratio",
-    lambda risks: np.log(risks[..., 1]) - np.log(risks[..., 0]),
-    lambda risks: [-1 / risks[0], 1 / risks[1]],
-    logarithmic=True,
-)
-ODDS_RATIO = Contrast(
-    "odds_ratio",
-    lambda risks: logit(risks[..., 1]) - logit(risks[..., 0]),
-    lambda risks: [-1 / (risks[0] * (1 - risks[0])), 1 / (risks[1] * (1 - risks[1]))],
-    logarithmic=True,
-)
-CONDITIONAL_ODDS_RATIO = Contrast(
-    "conditional_odds_ratio", lambda values: values[..., 2], lambda _: [0, 0, 1], logarithmic=True
-)
-HAZARD_RATIO = replace(CONDITIONAL_ODDS_RATIO, name="hazard_ratio")
+CONTROL = Contrast("control", (1, 0))
+TREATED = Contrast("treated", (0, 1))
+DIFFERENCE = Contrast("difference", (-1, 1))
+RATIO = Contrast("ratio", (-1, 1), "log")
+ODDS_RATIO = Contrast("odds_ratio", (-1, 1), "logit")
+CONDITIONAL_ODDS_RATIO = Contrast("conditional_odds_ratio", (0, 0, 1))
+HAZARD_RATIO = Contrast("hazard_ratio", (0, 0, 1))
 
 
 def contrasts_for(measure: Measure, estimator: str) -> list[Contrast]:

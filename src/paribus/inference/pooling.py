@@ -4,11 +4,12 @@ import math
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
 from paribus.inference.analytic import Variance
+from paribus.inference.contrasts import Contrast
 from paribus.inference.quantity import Pooling, Quantity
+from paribus.inference.score import SPANNING, Proportions
 
 
 def rubin(values: Floats, variances: Floats, complete_freedom: float) -> tuple[Variance, Pooling]:
@@ -25,41 +26,62 @@ def rubin(values: Floats, variances: Floats, complete_freedom: float) -> tuple[V
     return Variance(total, freedom), Pooling(share + (1 - share) * 2 / (freedom + 3), math.sqrt(between / sets))
 
 
-def pooled(results: list[Quantity], level: float, rows: int) -> Quantity:
+def pooled(results: list[Quantity], rows: int) -> Quantity:
     """It is undefined if it is so in any data set: leaving that one out would bias it."""
-    first = results[0]
+    first, proportions = results[0], [one.proportions for one in results if one.proportions]
+    whole = Quantity(first.measure, first.contrast, None)
+    if len(proportions) == len(results):
+        whole = replace(whole, proportions=_pooled_proportions(proportions, rows))
     if any(one.value is None for one in results):
-        return Quantity(first.measure, first.contrast, None)
+        return whole
     values = np.array([one.value for one in results])
-    whole = Quantity(first.measure, first.contrast, float(values.mean()))
-    uniform = [one.uniform for one in results if one.uniform]
-    if len(uniform) == len(results) and len({one.end for one in uniform}) == 1:
-        return replace(whole, uniform=min(uniform, key=lambda one: one.size))
-    deviate = float(ndtri((1 + level) / 2))
-    each = [Variance((one.uniform.room(level) / deviate) ** 2) if one.uniform else one.variance for one in results]
-    variances = [one for one in each if one is not None]
+    variances = [one.variance for one in results if one.variance]
     if len(variances) < len(results):
-        return replace(whole, pooling=Pooling(None, float(values.std(ddof=1)) / math.sqrt(len(values))))
+        variance, pooling = None, Pooling(None, float(values.std(ddof=1)) / math.sqrt(len(values)))
+    else:
+        variance, pooling = _pooled_variance(values, variances, rows)
+    return replace(whole, value=float(values.mean()), variance=variance, pooling=pooling)
+
+
+def _pooled_variance(values: Floats, variances: list[Variance], rows: int) -> tuple[Variance, Pooling]:
     freedom = float(np.mean([min(one.freedom, rows - 2) for one in variances]))
-    variance, pooling = rubin(values, np.array([one.value for one in variances]), freedom)
-    return replace(
-        whole, variance=variance, pooling=pooling, span=next((one.span for one in results if one.span), None)
+    return rubin(values, np.array([one.value for one in variances]), freedom)
+
+
+def _pooled_proportions(each: list[Proportions], rows: int) -> Proportions:
+    means, events, sizes = np.array([(one.means, one.events, one.design_sizes) for one in each]).transpose(1, 0, 2)
+    variances = tuple(
+        _pooled_variance(contrast.of(means), [one.variances[place] for one in each], rows)[0]
+        for place, contrast in enumerate(SPANNING)
     )
+    return Proportions(each[0].span, means.mean(axis=0), variances, events.mean(axis=0), sizes.mean(axis=0))
 
 
 def from_resamples(quantity: Quantity, parameters: Floats | None) -> Quantity:
-    """By a one-way analysis of variance over resamples, each imputed a few times (von Hippel and Bartlett 2021)."""
+    """The parameters are by resample and imputed data set."""
+    if parameters is None:
+        return replace(quantity, variance=None, proportions=None, pooling=None)
+    if (proportions := quantity.proportions) is not None:
+        parameters = np.concatenate([parameters[..., :2].clip(0, proportions.span), parameters[..., 2:]], axis=-1)
+        variances = tuple(_analysis_of_variance(contrast, parameters)[1] for contrast in SPANNING)
+        proportions = replace(proportions, means=parameters.mean(axis=(0, 1))[:2], variances=variances)
+        quantity = replace(quantity, proportions=proportions if all(one.value > 0 for one in variances) else None)
     if quantity.value is None:
         return quantity
+    value, variance, pooling = _analysis_of_variance(quantity.contrast, parameters)
+    return replace(quantity, value=quantity.value if value is None else value, variance=variance, pooling=pooling)
+
+
+def _analysis_of_variance(contrast: Contrast, parameters: Floats) -> tuple[float | None, Variance, Pooling | None]:
+    """One way, over resamples that were each imputed a few times (von Hippel and Bartlett 2021)."""
     with np.errstate(all="ignore"):
-        values = None if parameters is None else quantity.contrast.of(parameters)
-    if values is None or not np.isfinite(values).all():
-        return replace(quantity, variance=None if values is None else Variance(math.nan), pooling=None)
+        values = contrast.of(parameters)
+    if not np.isfinite(values).all():
+        return None, Variance(math.nan), None
     resamples, sets = values.shape
     between, within = sets * float(values.mean(axis=1).var(ddof=1)), float(values.var(axis=1, ddof=1).mean())
     total = (1 + 1 / resamples) * (between - within) / sets + within / (resamples * sets)
     scatter = ((1 + 1 / resamples) * between) ** 2 / (resamples - 1) + within**2 / (resamples * (sets - 1))
     # Too few resamples can leave no sign of any sampling variance, and then there is no interval.
     variance = Variance(total, max((sets * total) ** 2 / scatter, 1)) if between > within else Variance(math.nan)
-    pooling = Pooling(None, math.sqrt(between / (resamples * sets)))
-    return replace(quantity, value=float(values.mean()), variance=variance, pooling=pooling)
+    return float(values.mean()), variance, Pooling(None, math.sqrt(between / (resamples * sets)))

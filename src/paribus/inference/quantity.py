@@ -1,7 +1,7 @@
 """One row of the table, with all that its interval needs at any level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from paribus.core.arrays import Floats
 from paribus.core.notes import Note
@@ -9,19 +9,7 @@ from paribus.core.records import Estimate, Measure, PooledEstimate, Uncertainty
 from paribus.inference.analytic import Variance, wald
 from paribus.inference.bootstrap import percentile
 from paribus.inference.contrasts import Contrast
-
-
-@dataclass(frozen=True)
-class Uniform:
-    """An arm in which every known outcome is at one end of its range."""
-
-    end: float
-    other_end: float
-    size: float  # The effective number of those outcomes.
-
-    def room(self, level: float) -> float:
-        """How far towards the other end the truth may lie, by Clopper and Pearson's limit."""
-        return float((self.other_end - self.end) * (1 - ((1 - level) / 2) ** (1 / self.size)))
+from paribus.inference.score import Proportions, inverse_sinh
 
 
 @dataclass(frozen=True)
@@ -34,26 +22,33 @@ class Pooling:
 class Quantity:
     measure: Measure
     contrast: Contrast
-    value: float | None  # On the working scale.
+    value: float | None  # On the working scale. An undefined ratio may still have one finite limit.
     variance: Variance | None = None
-    span: float | None = None  # The top of the range within which an analytic interval is kept.
+    proportions: Proportions | None = None  # Present if its interval is a score interval.
     draws: Floats | None = None  # From the bootstrap, in order.
-    uniform: Uniform | None = None
     pooling: Pooling | None = None
 
     def uncertainty(self, level: float) -> Uncertainty:
+        found = self._uncertainty(level)
+        if self.measure.ends is None or self.contrast.logarithmic or found.lower is None or found.upper is None:
+            return found
+        top = self.measure.span
+        bottom = -top if self.contrast.arm is None else 0.0
+        return replace(found, lower=min(max(found.lower, bottom), top), upper=min(max(found.upper, bottom), top))
+
+    def _uncertainty(self, level: float) -> Uncertainty:
+        se = None if self.variance is None else math.sqrt(self.variance.value) or math.nan
+        if self.proportions is not None and not self.contrast.is_conditional:
+            return self.proportions.uncertainty(self.contrast, level, se)
         if self.value is None:
             return Uncertainty()
-        if self.uniform is not None:
-            limits = (self.uniform.end, self.uniform.end + self.uniform.room(level), self.value)
-            return Uncertainty(None, min(limits), max(limits))
         if self.draws is not None:
             return percentile(self.contrast, self.draws, level)
-        if self.variance is None:
-            return Uncertainty()
-        if not self.variance.value > 0:
-            return Uncertainty(math.nan)
-        return wald(self.contrast, self.value, self.variance, level, self.span)
+        if self.variance is None or not self.variance.value > 0:
+            return Uncertainty(se)
+        if self.proportions is not None:
+            return inverse_sinh(self.value, self.variance, level)
+        return wald(self.contrast, self.value, self.variance, level)
 
     def pooling_record(self) -> PooledEstimate | None:
         if self.pooling is None:
@@ -66,7 +61,8 @@ class Quantity:
         found = vars(self.uncertainty(level))
         numbers = {key: number if number is None or math.isfinite(number) else None for key, number in found.items()}
         name = self.contrast.name
-        if numbers != found or (numbers["se"] is None and numbers["lower"] is not None and self.contrast.logarithmic):
+        lacks_se = numbers["se"] is None and numbers["lower"] is not None and self.contrast.logarithmic
+        if self.value is not None and (numbers != found or lacks_se):
             subject = name.replace("_", " ") + " arm" * (self.contrast.arm is not None)
             notes.append(
                 Note("unstable", "The {name} is too unstable for a finite standard error or limit.", name=subject)

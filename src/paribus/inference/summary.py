@@ -5,20 +5,20 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from paribus.core.arrays import Floats
-from paribus.core.clusters import effective_size
-from paribus.core.notes import Count, Note
-from paribus.core.records import Measure
+from paribus.core.notes import Note
 from paribus.estimators.sample import ARMS, ArmMeans, Guard, Sample
 from paribus.inference.analytic import Spread, Variance
 from paribus.inference.contrasts import DIFFERENCE, HAZARD_RATIO, ODDS_RATIO, RATIO, Contrast, contrasts_for
-from paribus.inference.quantity import Quantity, Uniform
+from paribus.inference.known_outcomes import KnownOutcomes
+from paribus.inference.quantity import Quantity
+from paribus.inference.score import SPANNING, Proportions, away_from_ends, trust_in
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
 _FEW_EVENTS = 10
+_ROUNDING = 1e-3  # Of one event. A model that is fitted to no events predicts less than this.
 _UNBOUNDED = 10  # A log hazard ratio this large is on its way to infinity.
 
 
@@ -37,6 +37,7 @@ def average(splits: list[ArmMeans]) -> ArmMeans:
         influence=mean(splits, "influence"),
         row_weight=mean(splits, "row_weight"),
         bounded=max(split.bounded for split in splits),
+        predictions=mean(splits, "predictions"),
         guard=Guard(*(mean(guards, field.name) for field in fields(Guard))),
     )
 
@@ -55,68 +56,95 @@ class Summary:
         return [self.quantity(contrast) for contrast in contrasts_for(self.sample.measure, self.analysis.estimator)]
 
     def quantity(self, contrast: Contrast) -> Quantity:
-        analysis, measure, value = self.analysis, self.sample.measure, self._value(contrast)
-        if value is None or not self._has_interval:
+        measure, value = self.sample.measure, self._value(contrast)
+        if not self._has_interval or (self.analysis.is_resampled and self.resamples is None):
             return Quantity(measure, contrast, value)
-        if contrast.arm in self._uniform:
-            return Quantity(measure, contrast, value, uniform=self._uniform[contrast.arm])
-        if analysis.is_resampled and not self._uniform:
-            draws = None if self.resamples is None else self._draws(contrast, value, self.resamples)
-            return Quantity(measure, contrast, value, draws=draws)
-        gradient = contrast.gradient_at(self.means.values)
-        variance = self._spread.of(gradient)
-        # An arm without variation shows no variance of its own; its exact limit stands in.
+        if value is None or contrast.arm in self._known.uniform:
+            return Quantity(measure, contrast, value, proportions=self._proportions)
+        if self.analysis.is_resampled and (self._proportions is None or contrast.is_conditional):
+            return Quantity(measure, contrast, value, draws=self._draws(contrast, value))
+        gradient = contrast.gradient_at(self._values)
+        log_slopes = self._spread.log_slope(2) * gradient if contrast.is_conditional else None
+        variance = self._variance(gradient, log_slopes)
+        # An arm without variation shows no variance of its own; that of a single event stands in.
         more = sum(
-            (gradient[arm] * one.room(analysis.level) / ndtri((1 + analysis.level) / 2)) ** 2
-            for arm, one in self._uniform.items()
+            (gradient[arm] * self.sample.measure.span / self._known.design_sizes[arm]) ** 2
+            for arm in self._known.uniform
         )
-        more += np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
-        ends = measure.ends if contrast.arm is not None and analysis.interval != "influence" else None
-        span = None if ends is None else max(ends)
-        return Quantity(measure, contrast, value, Variance(variance.value + float(more), variance.freedom), span)
+        textbook = contrast.is_conditional and self.analysis.interval == "influence"
+        variance = Variance(variance.value + float(more), variance.freedom)
+        return Quantity(measure, contrast, value, variance, None if textbook else self._proportions)
 
     @cached_property
     def _has_interval(self) -> bool:
         return self.analysis.has_valid_interval
 
-    def _draws(self, contrast: Contrast, value: float, resamples: Floats) -> Floats:
+    @cached_property
+    def _known(self) -> KnownOutcomes:
+        return KnownOutcomes(self.sample, self.means)
+
+    def _in_range(self, parameters: Floats) -> Floats:
+        if self.sample.measure.ends is None:
+            return parameters
+        return np.concatenate([parameters[..., :2].clip(0, self.sample.measure.span), parameters[..., 2:]], axis=-1)
+
+    @cached_property
+    def _values(self) -> Floats:
+        values = self._in_range(self.means.values)
+        for arm, end in self._known.uniform.items():
+            if abs(values[arm] - end) * self._known.design_sizes[arm] < _ROUNDING * self.sample.measure.span:
+                values[arm] = end
+        return values
+
+    def _draws(self, contrast: Contrast, value: float) -> Floats:
         """In order. A model-based resample's error stands for the estimate's, so it is taken off the estimate."""
+        assert self.resamples is not None
         with np.errstate(all="ignore"):
-            draws = contrast.of(resamples)
+            draws = contrast.of(self._in_range(self.resamples))
             return np.sort(draws if self.centre is None else value - (draws - contrast.of(self.centre)))
+
+    def _variance(self, gradient: Floats, log_slopes: Floats | None = None, trust: float = 1) -> Variance:
+        if self.resamples is not None:
+            return Variance(float(np.var(self.resamples[:, :2] @ gradient[:2], ddof=1)))
+        variance = self._spread.of(gradient, log_slopes, trust)
+        of_splits = np.var(self.splits @ gradient, ddof=1) / len(self.splits) if len(self.splits) > 1 else 0
+        return Variance(variance.value + float(of_splits), variance.freedom)
 
     @cached_property
     def _spread(self) -> Spread:
-        rule = "small_sample" if self.analysis.is_resampled else self.analysis.interval
-        return Spread(rule, self.means, self.sample, SUPPORT[self.analysis.estimator].doubly_robust)
+        return Spread(self.analysis.interval, self.means, self.sample, SUPPORT[self.analysis.estimator].doubly_robust)
 
     @cached_property
-    def _uniform(self) -> dict[int, Uniform]:
-        sample, uniform = self.sample, {}
-        if (ends := sample.measure.ends) is None:
-            return {}
-        for arm, (known, *at_ends) in enumerate(sample.known_counts.tolist()):
-            for at_end, (end, other_end) in zip(at_ends, (ends, ends[::-1]), strict=True):
-                if at_end == known > 0:
-                    rows = (sample.known_outcome == end) & (sample.arm == arm)
-                    by_cluster = np.bincount(sample.cluster, self.means.row_weight * rows).astype(np.float64)
-                    size = float(effective_size(by_cluster)) if by_cluster.any() else 1
-                    if sample.follow_up is not None and sample.measure.time is not None:
-                        # Where all events were seen early, the curve's end rests on the last row (Peto et al. 1977).
-                        stands_for = sample.follow_up.last_row_counts_for(sample.measure.time, sample.arm == arm)
-                        size = min(size, sample.seen_in[:, arm].sum() / stands_for)
-                    uniform[arm] = Uniform(end, other_end, size)
-        return uniform
+    def _proportions(self) -> Proportions | None:
+        """None where the interval is not a score interval.
+
+        The textbook's is replaced only if an arm has no events, and the bootstrap's percentiles if it has few.
+        """
+        sample, span, values = self.sample, self.sample.measure.span, self._values
+        if sample.measure.ends is None:
+            return None
+        events = self._known.events
+        if self.analysis.interval == "influence" and events.all():
+            return None
+        if self.analysis.is_resampled and events.min() >= _FEW_EVENTS:
+            return None
+        gradients, log_slopes = [contrast.gradient_at(values) for contrast in SPANNING], np.zeros(len(values))
+        for arm in (0, 1):
+            share = away_from_ends(values[arm] / span, self._variance(gradients[arm]).value / span**2)
+            log_slopes[arm] = (1 - 2 * share) / (share * (1 - share) * span) if 0 < share < 1 else 0
+        trusts = map(trust_in, (*events, events.max()))
+        variances = tuple(self._variance(one, log_slopes, trust) for one, trust in zip(gradients, trusts, strict=True))
+        return Proportions(span, values[:2], variances, events, self._known.design_sizes)
 
     def _value(self, contrast: Contrast) -> float | None:
-        values = self.means.values
-        if contrast is HAZARD_RATIO:
-            defined = len(values) == 3 and abs(values[2]) < _UNBOUNDED
-        elif contrast is RATIO:
-            defined = min(values[0], values[1]) > 0 and all(one.end for one in self._uniform.values())
+        values = self._values
+        if contrast == HAZARD_RATIO:
+            defined = len(values) == 3 and abs(values[2]) < _UNBOUNDED and bool(self.sample.plain_outcome.any())
+        elif contrast == RATIO:
+            defined = min(values[0], values[1]) > 0 and all(self._known.uniform.values())
         elif contrast.logarithmic:
-            inside = not self._uniform and 0 < values[0] < 1 and 0 < values[1] < 1
-            defined = inside and (contrast is ODDS_RATIO or len(values) == 3)
+            inside = not self._known.uniform and 0 < values[0] < 1 and 0 < values[1] < 1
+            defined = inside and (contrast == ODDS_RATIO or len(values) == 3)
         else:
             defined = True
         return float(contrast.of(values)) if defined else None
@@ -147,46 +175,37 @@ class Summary:
         if measure.ends is None:
             return notes
         for arm, name in enumerate(ARMS):
-            known, _, events = self.sample.known_counts[arm].tolist()
-            if arm in self._uniform and measure.name == "risk":
-                found, lost = ("only events", "odds ratios") if self._uniform[arm].end else ("no events", "ratios")
+            if arm in self._known.uniform and measure.name == "risk":
+                found, lost = ("only events", "odds ratios") if self._known.uniform[arm] else ("no events", "ratios")
                 notes.append(
                     Note(
                         "uniform_arm",
-                        "The {arm} arm has {found}, so {lost} are undefined. Its risk has an exact interval and no "
-                        "standard error, and the other intervals are analytic ones widened to match.",
+                        "The {arm} arm has {found}, so {lost} have no estimate and its risk has no standard error. "
+                        "The limits are those of score intervals.",
                         arm=name,
                         found=found,
                         lost=lost,
                     )
                 )
-            if is_outside(self.means.values[arm], measure):
-                remedy = "tmle cannot do that" if self.sample.binary else "gformula with a link and cox cannot do that"
+            elif (
+                abs(self.means.values[arm] - self._values[arm]) > 1e-9 * self.sample.measure.span
+                and arm not in self._known.uniform
+            ):
                 notes.append(
                     Note(
                         "outside",
-                        "The {arm} {noun} falls outside 0 to {top:g}, so it cannot be right and "
-                        "ratios may be undefined. {remedy}.",
+                        "The {arm} {noun} came out as {found:.3g}, which is impossible, and is given as {end:g}. "
+                        "Ratios may have no estimate. {remedy} stay in range by construction.",
                         arm=name,
                         noun=measure.noun,
-                        top=max(measure.ends),
-                        remedy=remedy,
+                        found=self.means.values[arm],
+                        end=self._values[arm],
+                        remedy="tmle and gformula" if self.sample.binary else "cox, and gformula with a link,",
                     )
                 )
-            elif measure.name == "risk" and 0 < min(events, known - events) < _FEW_EVENTS:
-                notes.append(
-                    Note(
-                        "few_events",
-                        "In the {arm} arm {events} of {known} known outcomes are events. With so "
-                        "few of one kind, intervals are rough.",
-                        arm=name,
-                        events=Count(events),
-                        known=Count(known),
-                    )
-                )
+        textbook = self._has_interval and self._proportions is None and self.analysis.interval == "influence"
+        if textbook and measure.name == "risk" and self._known.events.min() < _FEW_EVENTS:
+            notes.append(
+                Note("few_events", 'An arm has too few events or non-events for this interval. Use interval = "auto".')
+            )
         return notes
-
-
-def is_outside(value: float, measure: Measure) -> bool:
-    """Whether an arm's value is impossible by more than rounding."""
-    return measure.ends is not None and abs(value / max(measure.ends) - 0.5) > 0.5 + 1e-9

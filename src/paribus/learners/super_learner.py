@@ -32,7 +32,7 @@ LEARNERS: dict[str, Learner] = {
     for learner in (mean, glm, glm_interaction, bayes_glm, gam, gam_interaction, lasso, mars, tree, pruned_tree, forest)
 }
 
-_LEAST_PROBABILITY = 1e-6  # Keeps the log loss finite.
+_LEAST_PROBABILITY = 1e-6  # Keeps the log loss finite. For a very rare target it is a thousandth of its mean.
 _ROWS_WORTH_THREADS = 500  # With fewer distinct rows the fits are mostly Python, which threads only slow.
 
 
@@ -180,4 +180,8 @@ def _fit(learner: Learner, training: Training, wanted: Ints, stream: Stream) -> 
     predictions = (mean if nothing_to_learn else learner)(training, wanted, stream)
     if not np.isfinite(predictions).all():
         raise FitError("it predicted values that are not finite")
-    return predictions.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY) if problem.binary else predictions
+    if not problem.binary:
+        return predictions
+    average = training.totals.average
+    least = min(_LEAST_PROBABILITY, min(average, 1 - average) / 1000 or 1)
+    return predictions.clip(least, 1 - least)

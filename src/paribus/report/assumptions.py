@@ -23,7 +23,7 @@ _MODELS = {
 }
 _MODELS["aipw"] = _MODELS["tmle"]
 _CENSORING = {
-    "modelled": "It is independent of the event given the arm and the terms of its model",
+    "modelled": "It is independent of the event given the arm and the covariates of its model",
     "by_treatment": "It is independent of the event and of the confounders within each arm",
     "independent": "It is independent of the event, the treatment and the confounders",
     None: "It is independent of the event given the terms of the Cox model",

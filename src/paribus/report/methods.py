@@ -34,6 +34,10 @@ _ESTIMATORS = {
         "Chen and Tsiatis 2001",
     ),
 }
+_LEARNED_TERMS = (
+    "main effects of the confounders under an empirical Bayes prior, with curves, steps and interactions added by "
+    "forward selection"
+)
 _TARGETS = {
     "outcome_model": "The outcome",
     "treatment_model": "The propensity score",
@@ -97,10 +101,11 @@ class Methods:
             return
         replaced = f"The censored outcome was replaced by pseudo-observations {self.cite('Andersen et al. 2017')}"
         if analysis.censoring == "modelled":
+            terms = self._terms(analysis.censoring_model) if analysis.censoring_model else _LEARNED_TERMS
             yield (
                 f"{replaced}. They were weighted by a Cox model of censoring, with a baseline for each arm and "
-                f"{self._terms(analysis.censoring_model)}, and augmented by Cox models of the events with the same "
-                f"terms {self.cite('Rubin and van der Laan 2007')}."
+                f"{terms}, and augmented by Cox models of the events with the same terms "
+                f"{self.cite('Rubin and van der Laan 2007')}."
             )
             if analysis.censoring_bound:
                 yield (
@@ -258,20 +263,22 @@ class Methods:
             )
         else:
             yield from self._analytic(analysis, start, "" if unit == "rows" else f", summed within {unit}")
-        if any(one.uniform for one in self.evidence.quantities):
+        if any(one.proportions for one in self.evidence.quantities):
+            few = analysis.interval == "influence" or (analysis.is_resampled and not analysis.imputation)
             yield (
-                "Where an arm had no events, or only events, its interval is exact and those of the contrasts are "
-                "analytic ones widened to match."
+                f"{'Where events were too few for that, limits' if few else 'Limits'} and p-values are those of score "
+                f"tests {self.cite('Wilson 1927', 'Miettinen and Nurminen 1985')}, with the effective sample sizes "
+                "that the variances imply."
             )
 
     def _analytic(self, analysis: Analysis, start: str, summed: str) -> Iterator[str]:
         efficient = SUPPORT[analysis.estimator].doubly_robust
         source = "the efficient influence function" if efficient else "the influence function (a sandwich estimator)"
-        logs = " Ratios were handled on the log scale." * bool(self.used.events)
         if analysis.interval == "influence":
+            logs = " Ratios were handled on the log scale." * bool(self.used.events)
             yield f"{start} use {source}{summed}, and a {'t' if analysis.imputation else 'normal'} quantile.{logs}"
             return
-        yield f"{start} use {source}{summed}, with a small-sample correction and a t quantile.{logs}"
+        yield f"{start} use {source}{summed}, with a small-sample correction and a t quantile."
         if self.used.question.cluster is not None and analysis.models and not analysis.uses_folds:
             yield "With up to 100 clusters, that correction is the jackknife that leaves out one cluster at a time."
         if analysis.interval == "guarded":

@@ -25,6 +25,8 @@ _WORKS = {
     "Gruber and van der Laan 2010": "Gruber S, van der Laan MJ. A targeted maximum likelihood estimator of a causal "
     "effect on a bounded continuous outcome. The International Journal of Biostatistics 2010;6(1):Article 26.",
     "Hernán and Robins 2020": "Hernán MA, Robins JM. Causal Inference: What If. Chapman & Hall/CRC, 2020.",
+    "Miettinen and Nurminen 1985": "Miettinen O, Nurminen M. Comparative analysis of two rates. Statistics in Medicine "
+    "1985;4(2):213-226.",
     "Morris et al. 2019": "Morris TP, White IR, Crowther MJ. Using simulation studies to evaluate statistical "
     "methods. Statistics in Medicine 2019;38(11):2074-2102.",
     "Robins 1986": "Robins J. A new approach to causal inference in mortality studies with a sustained exposure "

@@ -39,6 +39,21 @@ SETTINGS = [
     Setting("censored", 2_000, "good", "simple", "complete", "correlated"),
     Setting("censored", 2_000, "poor", "interacting", "complete", "clinical"),
 ]
+HARD = [
+    Setting("continuous", 50, "good", "simple", "complete", "mixed"),
+    Setting("binary", 50, "good", "simple", "complete", "clinical"),
+    Setting("censored", 50, "good", "simple", "complete", "mixed"),
+    Setting("skewed", 100, "good", "interacting", "outcomes", "registry"),
+    Setting("binary", 100, "poor", "simple", "complete", "correlated"),
+    Setting("censored", 100, "good", "simple", "complete", "clinical"),
+    # In these four, one arm expects two events.
+    Setting("rare", 120, "good", "simple", "complete", "mixed"),
+    Setting("rare", 120, "good", "simple", "confounders", "clinical"),
+    Setting("rare", 700, "rarely treated", "simple", "complete", "correlated"),
+    Setting("rare censored", 200, "good", "simple", "complete", "registry"),
+    Setting("censored", 500, "good", "interacting", "complete", "clinical", curved_censoring=True),
+    Setting("censored", 2_000, "good", "interacting", "complete", "mixed", curved_censoring=True),
+]
 HELD_OUT = ("correlated", "registry")
 _WITH_IMPUTATION = 0.3  # The share of the replicates that those cells get.
 _FEW_EVENTS = 10
@@ -49,11 +64,13 @@ def _cells(table: str, setting: Setting, run: Run) -> Iterator[Cell]:
     imputes = setting.gaps == "confounders"
     data = "complete" if setting.gaps == "complete" else f"gaps in {setting.gaps}"
     row = f"{setting.outcome}, {setting.rows}, {setting.overlap}, {setting.confounding}, {data}"
+    row += ", curved censoring" * setting.curved_censoring
     own = replace(run, replicates=math.ceil(_WITH_IMPUTATION * run.replicates)) if imputes else run
     analyses = {"default": _ANALYSES["default"]} if imputes else _ANALYSES
     study = own.simulate(row, setting, setting.question, analyses, truth=setting.population["truth"])
 
-    row += ", few events" * (setting.population["events"] < _FEW_EVENTS)
+    if (events := setting.population["events"]) < _FEW_EVENTS:
+        row += f", {events:.0f} events"
     found = differences(study)
     yield from cells_of(table, row, found.iloc[0], {"coverage": "coverage", "bias / SD": "bias_to_se"})
     each = study.replicates.query("analysis == 'default' and contrast == 'difference'").drop_duplicates("replicate")
@@ -66,9 +83,7 @@ def _cells(table: str, setting: Setting, run: Run) -> Iterator[Cell]:
         yield from cells_of(table, row, found.iloc[1], {"textbook's coverage": "coverage"})
 
 
-def _part(held_out: bool, run: Run) -> Iterator[Cell]:
-    table = "Generators kept out of the tuning" if held_out else "Generators used in the tuning"
-    settings = (setting for setting in SETTINGS if (setting.family in HELD_OUT) == held_out)
+def _part(table: str, settings: list[Setting], run: Run) -> Iterator[Cell]:
     cells = [cell for setting in settings for cell in _cells(table, setting, run)]
     yield from cells
     for column in ("coverage", "average SE / SD"):
@@ -81,11 +96,28 @@ _DRAWN = {"coverage": 0.95, "average SE / SD": 1, "bias / SD": 0}
 DESIGN = Design(
     "The coverage of the default 95% interval of the difference",
     "A row gives the outcome, the rows, the overlap, the confounding and the data. Gaps are missing at random. Those "
-    "in confounders are imputed, in 30% as many replicates. With few events, an arm expects under ten.",
+    "in confounders are imputed, in 30% as many replicates. Events are those that an arm expects, if under ten.",
     {
-        "tuned": Table(partial(_part, False), "The defaults were chosen with these in view.", _DRAWN, 1_000, 30),
+        "tuned": Table(
+            partial(_part, "Generators used in the tuning", [one for one in SETTINGS if one.family not in HELD_OUT]),
+            "The defaults were chosen with these in view.",
+            _DRAWN,
+            1_000,
+            30,
+        ),
         "held_out": Table(
-            partial(_part, True), "These were first run once the defaults were fixed.", _DRAWN, 1_000, 30
+            partial(_part, "Generators kept out of the tuning", [one for one in SETTINGS if one.family in HELD_OUT]),
+            "These were first run once the defaults were fixed.",
+            _DRAWN,
+            1_000,
+            30,
+        ),
+        "hard": Table(
+            partial(_part, "Small cohorts, few events and curved censoring", HARD),
+            "Intervals for so few events err on the long side.",
+            _DRAWN,
+            1_000,
+            30,
         ),
     },
 )

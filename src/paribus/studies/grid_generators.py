@@ -13,7 +13,7 @@ import paribus as pb
 from paribus.core.arrays import Floats
 
 HORIZON = 3
-_SPREAD_OF_LOG_ODDS = {"good": 0.7, "poor": 1.6}
+_SPREAD_OF_LOG_ODDS = {"good": 0.7, "poor": 1.6, "rarely treated": 0.7}
 _ROWS_FOR_TRUTH = 1_000_000
 _SKEW = 0.75  # The SD of the logarithm of skewed noise.
 
@@ -84,19 +84,24 @@ FAMILIES: dict[str, Callable[[int, np.random.Generator], People]] = {
 
 @dataclass(frozen=True)
 class Setting:
-    outcome: str  # continuous, skewed, heteroscedastic, binary, rare or censored
+    outcome: str  # continuous, skewed, heteroscedastic, binary, rare, censored or rare censored
     rows: int
-    overlap: str  # good or poor
+    overlap: str  # good, poor or rarely treated
     confounding: str  # simple or interacting
     gaps: str  # complete, outcomes or confounders
     family: str
+    curved_censoring: bool = False
+
+    @property
+    def censored(self) -> bool:
+        return self.outcome.endswith("censored")
 
     @property
     def question(self) -> pb.Question:
         names = list(FAMILIES[self.family](1, np.random.default_rng(0)).confounders)
         timed = pb.TimeToEvent(time="y", event="event", horizon=[HORIZON])
         return pb.Question(
-            outcome=timed if self.outcome == "censored" else "y",
+            outcome=timed if self.censored else "y",
             treatment="a",
             confounders=names,
             categorical=[name for name in names if name in ("stage", "region")],
@@ -107,10 +112,14 @@ class Setting:
         propensity, prognosis, last = self._standardised(people)
         treated = _coins(self._score(propensity), self.rows, random)
         expected, columns = self._expected(prognosis, last, treated), {"a": treated, **people.confounders}
-        if self.outcome == "censored":
+        if self.censored:
             event, censoring = random.standard_exponential((2, self.rows))
             event *= HORIZON / -np.log1p(-expected.clip(max=1 - 1e-12))
-            censoring = np.minimum(censoring / (0.1 * np.exp(0.5 * treated + 0.4 * last)), 2 * HORIZON)
+            rate = 0.1 * np.exp(0.5 * treated + 0.4 * last)
+            if self.curved_censoring:  # The treated leave as the curves and interactions in their prognosis worsen.
+                bends = people.outcome[1]
+                rate = np.where(treated, 0.2 * np.exp(np.minimum((bends - bends.mean()) / bends.std(), 1.5)), 0.03)
+            censoring = np.minimum(censoring / rate, 2 * HORIZON)
             columns |= {"y": np.minimum(event, censoring), "event": 1.0 * (event <= censoring)}
         elif self.outcome in ("binary", "rare"):
             columns["y"] = _coins(expected, self.rows, random)
@@ -135,7 +144,7 @@ class Setting:
         events = self.rows * min(np.mean(score * treated), np.mean((1 - score) * control))
         return {
             "truth": float(np.mean(treated - control)),
-            "events": float(events) if self.outcome in ("binary", "rare", "censored") else np.inf,
+            "events": float(events) if self.censored or self.outcome in ("binary", "rare") else np.inf,
             "extreme": float(np.mean(np.abs(score - 0.5) > 0.45)),
         }
 
@@ -154,13 +163,15 @@ class Setting:
         return (self._indices(people) - self._scale[0]) / self._scale[1]
 
     def _score(self, propensity: Floats) -> Floats:
-        return np.asarray(expit(-0.6 + _SPREAD_OF_LOG_ODDS[self.overlap] * propensity))
+        intercept = -3.4 if self.overlap == "rarely treated" else -0.6
+        return np.asarray(expit(intercept + _SPREAD_OF_LOG_ODDS[self.overlap] * propensity))
 
     def _expected(self, prognosis: Floats, last: Floats, treated: Floats | int) -> Floats:
         """The mean or the risk. Under interacting confounding the effect varies too."""
         effect = treated * (0.5 + 0.25 * last * (self.confounding == "interacting"))
-        if self.outcome == "censored":
-            return np.asarray(-np.expm1(-0.15 * HORIZON * np.exp(0.7 * prognosis - effect)))
+        if self.censored:
+            rate = 0.15 if self.outcome == "censored" else 0.01
+            return np.asarray(-np.expm1(-rate * HORIZON * np.exp(0.7 * prognosis - effect)))
         if self.outcome in ("binary", "rare"):
             return np.asarray(expit(effect + (prognosis - 1.1 if self.outcome == "binary" else 0.8 * prognosis - 3.7)))
         return prognosis + effect

@@ -17,12 +17,10 @@ from paribus.core.errors import FitError
 from paribus.survival.censoring import censoring_influence, cumulative_hazard
 from paribus.survival.cox import HAZARD, CoxFit, efron_sums, maximise, relative_hazards
 from paribus.survival.follow_up import MISSING, FollowUp, Steps, from_each_step
+from paribus.survival.hazard_terms import HazardTerms, risk_sets
 from paribus.survival.incidence import Slopes, Sum, by_step, in_blocks, look_ahead, look_back, no_slopes
 
 _PIECES = 20
-# A prior keeps coefficients finite with a handful of failures, and when a term such as the date of entry orders them.
-PRIOR_PRECISION = 0.1  # Of a coefficient per SD.
-MORE_PER_FAILURE = 0.001
 
 
 class Layout(NamedTuple):
@@ -37,43 +35,40 @@ class Layout(NamedTuple):
     piece: Ints  # The piece in which each row's follow-up ends.
     outcome: Floats  # The risk and the time lost, for the rows that are not censored.
     horizon: float
-    ridge: tuple[float, float]  # Its least, and what each failure adds.
+    precision: Floats  # By model and term.
     most_log_weight: float  # How far a row's log weight may exceed that of an average row of its arm.
 
 
 class Models(NamedTuple):
     coefficients: Floats  # For censoring, the cause of interest and the competing causes.
-    ridge: Floats
     relative: Floats
     censoring: Floats  # The cumulative hazard at each censoring step.
     hazard: Floats
     remaining: Floats
 
 
-def lay_out(follow_up: FollowUp, horizon: float, design: Floats, arm: Ints, bound: float) -> Layout:
-    """The design has a layer for each arm. Its first column is the intercept, for which the baselines stand."""
-
+def lay_out(follow_up: FollowUp, horizon: float, terms: HazardTerms, arm: Ints, bound: float) -> Layout:
     def piece_of(time: Floats, shift: float = 0) -> Ints:
         # Whole months or days often fall on an edge, and rounding must not decide their side.
         return np.minimum(np.floor(time / horizon * _PIECES + shift + 1e-5), _PIECES - 1).astype(np.int64)
 
-    censorings, events = follow_up.censoring_steps(horizon, arm), follow_up.event_steps(horizon, arm)
+    censorings, events = risk_sets(follow_up, horizon, arm)
     block, offset = piece_of(events.time, -0.5), np.repeat([0, _PIECES], np.diff(events.bounds))
     before_piece = [
         first + np.searchsorted(piece_of(censorings.time[first + 1 : end]), np.arange(_PIECES))
         for first, end in (censorings.bounds[:2], censorings.bounds[1:])
     ]
     return Layout(
-        np.ascontiguousarray(design[arm, np.arange(len(arm)), 1:]),
+        terms.design,
         arm,
         censorings,
-        events._replace(failure=np.minimum(events.failure, 2)),
+        events,
         np.where(block < 0, -1, block + offset),
         np.array(before_piece),
         piece_of(follow_up.time),
         follow_up.risk_and_time_lost(horizon),
         float(horizon),
-        (PRIOR_PRECISION * follow_up.copies, MORE_PER_FAILURE),
+        terms.precision,
         -math.log(bound) if bound else math.inf,
     )
 
@@ -82,12 +77,10 @@ def lay_out(follow_up: FollowUp, horizon: float, design: Floats, arm: Ints, boun
 def fit_models(layout: Layout, mass: Floats, count: Floats, start: Floats) -> Models:
     design, events = layout.design, layout.events
     coefficients, relative = np.empty(start.shape), np.empty((3, len(mass)))
-    hazard, ridge = np.empty((2, len(events.time))), np.full(3, layout.ridge[0])
+    hazard = np.empty((2, len(events.time)))
     for model in range(3):
         steps, kind = events if model else layout.censorings, max(model, 1)
-        for row in range(len(mass)):
-            ridge[model] += layout.ridge[1] * mass[row] * (steps.failure[row] == kind)
-        fitted = maximise(design, steps, kind, mass, count, ridge[model], start[model])
+        fitted = maximise(design, steps, kind, mass, count, layout.precision[model], start[model])
         own = relative_hazards(design, fitted)
         for term in range(len(fitted)):
             coefficients[model, term] = fitted[term]
@@ -99,9 +92,7 @@ def fit_models(layout: Layout, mass: Floats, count: Floats, start: Floats) -> Mo
                 hazard[model - 1, step] = sums[step, HAZARD]
     blocks = 2 * layout.before_piece.shape[1]
     pooled, remaining = in_blocks(hazard, events.time, layout.block, blocks, layout.horizon)
-    return Models(
-        coefficients, ridge, relative, cumulative_hazard(layout.censorings, mass, relative[0]), pooled, remaining
-    )
+    return Models(coefficients, relative, cumulative_hazard(layout.censorings, mass, relative[0]), pooled, remaining)
 
 
 @inlined
@@ -183,7 +174,11 @@ class Augmented:
                 "Leave out of it any term that all but fixes the time of censoring or of the event."
             )
         parts = zip(
-            (layout.censorings, layout.events, layout.events), (1, 1, 2), models.ridge, models.coefficients, strict=True
+            (layout.censorings, layout.events, layout.events),
+            (1, 1, 2),
+            layout.precision,
+            models.coefficients,
+            strict=True,
         )
         censoring, *events = (CoxFit(layout.design, steps, kind, mass, count, *rest) for steps, kind, *rest in parts)
         return cls(layout, models, censoring, [fit for fit in events if fit.failed.any()])

@@ -107,9 +107,9 @@ def _slopes(
 
 @kernel
 def maximise(
-    design: Floats, steps: Steps, kind: int, mass: Floats, count: Floats, ridge: float, start: Floats
+    design: Floats, steps: Steps, kind: int, mass: Floats, count: Floats, ridge: Floats, start: Floats
 ) -> Floats:
-    """The coefficients, by Newton's method with step halving. They are NaN if it does not converge."""
+    """The coefficients, by Newton's method with step halving, or NaN. `ridge` is each one's prior precision."""
     terms = len(start)
     best, trial, move = start.copy(), start.copy(), np.zeros(terms)
     highest, length = -np.inf, 1.0
@@ -117,14 +117,14 @@ def maximise(
         relative = relative_hazards(design, trial)
         sums, likelihood = efron_sums(steps, kind, mass, count, relative)
         for term in range(terms):
-            likelihood -= ridge * trial[term] ** 2 / 2
+            likelihood -= ridge[term] * trial[term] ** 2 / 2
         gain = np.inf
         if likelihood >= highest - 1e-13 * abs(highest):
             score, information = _slopes(design, steps, kind, mass, relative, sums)
             for term in range(terms):
                 best[term] = trial[term]
-                score[term] -= ridge * trial[term]
-                information[term, term] += ridge
+                score[term] -= ridge[term] * trial[term]
+                information[term, term] += ridge[term]
             move, highest, length, gain = solve(cholesky(information), score), likelihood, 1.0, 0.0
             for term in range(terms):
                 gain += move[term] * score[term]
@@ -144,12 +144,23 @@ class CoxFit:
     kind: int
     mass: Floats
     count: Floats
-    ridge: float
+    ridge: Floats
     coefficients: Floats
 
     @classmethod
-    def of(cls, design: Floats, steps: Steps, kind: int, mass: Floats, count: Floats, ridge: float) -> "CoxFit":
-        coefficients = maximise(design, steps, kind, mass, count, ridge, np.zeros(design.shape[1]))
+    def of(
+        cls,
+        design: Floats,
+        steps: Steps,
+        kind: int,
+        mass: Floats,
+        count: Floats,
+        ridge: Floats | float,
+        start: Floats | None = None,
+    ) -> "CoxFit":
+        zeros = np.zeros(design.shape[1])
+        ridge = ridge + zeros
+        coefficients = maximise(design, steps, kind, mass, count, ridge, zeros if start is None else start)
         if not np.isfinite(coefficients).all():
             raise FitError("A Cox model did not converge.\nGive it fewer terms.")
         return cls(design, steps, kind, mass, count, ridge, coefficients)
@@ -170,6 +181,16 @@ class CoxFit:
         return self._sums[:, HAZARD]
 
     @property
+    def expected(self) -> Floats:
+        """The mass of failures that the model expects of each row."""
+        return self._exposure(self._sums[:, HAZARD, None], self._sums[:, _HAZARD_LEFT, None])[:, 0]
+
+    @property
+    def slopes(self) -> tuple[Floats, Floats]:
+        """The score and the information, without the prior."""
+        return _slopes(self.design, self.steps, self.kind, self.mass, self.relative, self._sums)
+
+    @property
     def is_unbounded(self) -> bool:
         """Whether some direction carries no information, as when a group has no failures."""
         return bool(np.any(np.diag(self._factor) ** 2 < 1e-6 * self._sums[:, _FAILED].sum()))
@@ -182,8 +203,7 @@ class CoxFit:
     def _factor(self) -> Floats:
         if not len(self.coefficients):
             return np.empty((0, 0))
-        information = _slopes(self.design, self.steps, self.kind, self.mass, self.relative, self._sums)[1]
-        return cholesky(information + self.ridge * np.eye(len(information)))
+        return cholesky(self.slopes[1] + np.diag(self.ridge))
 
     def _exposure(self, while_at_risk: Floats, spared_by_ties: Floats) -> Floats:
         """For each row, a quantity summed over the steps at which it is at risk, times its mass and hazard."""

@@ -18,7 +18,7 @@ _LARGEST_LOG = 100.0
 
 @kernel
 def fit_in_step(
-    design: Floats, steps: Steps, order: Ints, kind: int, mass: Floats, count: Floats, ridge: float, start: Floats
+    design: Floats, steps: Steps, order: Ints, kind: int, mass: Floats, count: Floats, ridge: Floats, start: Floats
 ) -> tuple[Floats, Floats]:
     """Coefficients by term and resample, or NaN, and baselines by step and resample. There is one stratum.
 
@@ -29,7 +29,7 @@ def fit_in_step(
     for term in range(terms):
         fitted[term].fill(start[term])
     information, score, here = np.empty((terms, terms)), np.empty(terms), np.empty(terms)
-    precision, enough = np.full(terms, ridge), _SETTLED * len(order)
+    enough = _SETTLED * len(order)
     for _ in range(_MOST_STEPS):
         sums, baseline, largest = _sums(design, steps, order, kind, mass, count, fitted)
         moving = False
@@ -39,7 +39,7 @@ def fit_in_step(
                     here[term], score[term] = fitted[term, resample], sums[term + 1, 0, resample]
                     for other in range(term + 1):
                         information[term, other] = sums[term + 1, other + 1, resample]
-                step, gain[resample], _ = newton_step(information, score, precision, here)
+                step, gain[resample], _ = newton_step(information, score, ridge, here)
                 if not largest[resample] < _LARGEST_LOG:
                     gain[resample] = np.nan
                 for term in range(terms if gain[resample] > enough else 0):

@@ -9,6 +9,7 @@ from paribus.core.records import Measure
 from paribus.survival.augmented import Augmented, lay_out
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.follow_up import MISSING, FollowUp
+from paribus.survival.hazard_terms import HazardTerms
 from paribus.survival.jackknife import leave_one_out
 
 
@@ -30,11 +31,11 @@ class PseudoObservations:
 
     @classmethod
     def by_model(
-        cls, follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints, design: Floats, bound: float
+        cls, follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints, terms: HazardTerms, bound: float
     ) -> "PseudoObservations":
         if not follow_up.censored_before(horizon).any():
             return cls(follow_up.risk_and_time_lost(horizon))
-        model = Augmented.fit(follow_up, lay_out(follow_up, horizon, design, arm, bound), weight)
+        model = Augmented.fit(follow_up, lay_out(follow_up, horizon, terms, arm, bound), weight)
         return cls(model.pseudo_observations, model)
 
     def influence(self, measure: Measure, response: Floats) -> Floats | None:

@@ -1,0 +1,137 @@
+"""Score intervals for risks and other bounded means (Wilson 1927; Miettinen and Nurminen 1985).
+
+Each arm's estimate is taken for a binomial proportion of an effective sample size. A value of a contrast is in the
+interval unless a test rejects it, with the variance that the arms would have if that value were true.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import get_args
+
+import numpy as np
+
+from paribus.core.arrays import Floats
+from paribus.core.compiled import kernel
+from paribus.core.records import Uncertainty
+from paribus.inference.analytic import Variance
+from paribus.inference.contrasts import CONTROL, DIFFERENCE, TREATED, Contrast, Scale
+
+SPANNING = (CONTROL, TREATED, DIFFERENCE)  # Their variances fix the arms' covariance.
+
+_EVENTS_FOR_HALF_TRUST = 3
+_ROUNDING = 1e-24  # Of a share's variance.
+_IDENTITY, _LOG, _LOGIT = range(3)
+
+
+@dataclass(frozen=True)
+class Proportions:
+    """The arms' means of a measure that lies between 0 and `span`."""
+
+    span: float
+    means: Floats
+    variances: tuple[Variance, ...]  # Of `SPANNING`, with the degrees of freedom of the effective sizes.
+    events: Floats  # In each arm, the independent known outcomes of the rarer kind.
+    design_sizes: Floats  # The effective sample sizes that the weights alone imply.
+
+    @cached_property
+    def _binomials(self) -> tuple[Floats, Floats, float]:
+        """The arms' shares of the span, their effective sample sizes, and their correlation.
+
+        A few events say little of the weights of those that might have been. So the fewer they are, the further a
+        size is drawn down to that of the design.
+        """
+        shares, sizes = self.means / self.span, self.design_sizes.copy()
+        control, treated, difference = (one.value / self.span**2 for one in self.variances)
+        correlation = (control + treated - difference) / 2
+        for arm, variance in enumerate((control, treated)):
+            if variance < _ROUNDING:
+                correlation = 0
+                continue
+            trust, share = trust_in(self.events[arm]), away_from_ends(shares[arm], variance)
+            own = share * (1 - share) / variance
+            sizes[arm] = own * min(sizes[arm] / own, 1) ** (1 - trust)
+            correlation *= math.sqrt(trust / variance)
+        return shares, sizes, min(max(correlation, -0.9999), 0.9999)
+
+    def uncertainty(self, contrast: Contrast, level: float, se: float | None) -> Uncertainty:
+        shares, sizes, correlation = self._binomials
+        variance = self.variances[2 if contrast.arm is None else contrast.arm]
+        weights, scale = np.array(contrast.weights, np.float64), get_args(Scale).index(contrast.scale)
+        at_limits = _at_limits(shares, sizes, correlation, weights, scale, variance.quantile(level))
+        with np.errstate(all="ignore"):
+            limits = contrast.of(at_limits * self.span).tolist()
+        if not any(map(math.isfinite, limits)):  # As for a ratio with no events in either arm.
+            return Uncertainty()
+        lower, upper = map(contrast.report, limits)
+        if contrast.arm is not None:
+            return Uncertainty(se, lower, upper)
+        # No difference is also a ratio of 1, so every scale has this one test.
+        pooled = np.full(2, shares @ sizes / sizes.sum())
+        return Uncertainty(se, lower, upper, variance.p_value(_deviate(shares, pooled, sizes, correlation)))
+
+
+def trust_in(events: float) -> float:
+    """How far an arm's estimated variance is believed, from 0 to 1, against the one that its design implies."""
+    return 1 - 1 / (1 + (float(events) / _EVENTS_FOR_HALF_TRUST) ** 2)
+
+
+def away_from_ends(share: float, variance: float) -> float:
+    """A weighted share of events is at least its own SE. An estimate nearer to 0 or 1 has other noise in it."""
+    se = min(math.sqrt(variance), 0.5)
+    return min(max(share, se), 1 - se)
+
+
+def inverse_sinh(log_ratio: float, variance: Variance, level: float) -> Uncertainty:
+    """For a model's log hazard or odds ratio: the score interval of the ratio of two counts that has this variance."""
+    se = math.sqrt(variance.value)
+    factor = math.exp(2 * math.asinh(variance.quantile(level) * se / 2))
+    ratio, deviate = math.exp(log_ratio), 2 * math.sinh(log_ratio / 2) / se
+    return Uncertainty(se, ratio / factor, ratio * factor, variance.p_value(deviate))
+
+
+@kernel
+def _deviate(shares: Floats, supposed: Floats, sizes: Floats, correlation: float) -> float:
+    """The score statistic at the likeliest shares under a hypothesis. With no correlation its square is Pearson's."""
+    squares, product = 0.0, 1.0
+    for arm in range(2):
+        error = shares[arm] - supposed[arm]
+        own = error / math.sqrt(supposed[arm] * (1 - supposed[arm]) / sizes[arm]) if abs(error) > 1e-15 else 0.0
+        squares, product = squares + own**2, product * own
+    return squares / math.sqrt(squares + 2 * correlation * product) if squares else 0.0
+
+
+@kernel
+def _likeliest(share: float, pull: float, scale: int) -> float:
+    """The p at which share - p is pull * p (1 - p) times the scale's derivative: Lagrange's condition."""
+    if scale == _LOGIT:
+        found = share - pull
+    elif scale == _LOG:
+        found = (share - pull) / (1 - pull) if pull < share else 0.0
+    else:
+        root = math.sqrt(max((1 + pull) ** 2 - 4 * pull * share, 0.0))
+        found = 2 * share / (1 + pull + root) if pull > -1 else (1 + pull - root) / (2 * pull)
+    return min(max(found, 0.0), 1.0)
+
+
+@kernel
+def _at_limits(
+    shares: Floats, sizes: Floats, correlation: float, weights: Floats, scale: int, quantile: float
+) -> Floats:
+    """The arms' shares at the lower limit and at the upper, by bisection on the logarithm of Lagrange's multiplier."""
+    found, held = np.empty((2, 2)), np.empty(2)
+    for arm in range(2):  # On the log scale, a share of exactly 1 would leap to 0.
+        held[arm] = min(shares[arm], 1 - 1e-6 / sizes[arm]) if scale == _LOG else shares[arm]
+    for side in range(2):
+        inside, outside = -40.0, 40.0
+        for _ in range(56):
+            middle = (inside + outside) / 2
+            multiplier = (1 - 2 * side) * math.exp(middle)
+            for arm in range(2):
+                pull = multiplier * weights[arm] / sizes[arm]
+                found[side, arm] = _likeliest(held[arm], pull, scale) if pull else held[arm]
+            if _deviate(held, found[side], sizes, correlation) <= quantile:
+                inside = middle
+            else:
+                outside = middle
+    return found
