@@ -4,11 +4,12 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from paribus.api.inputs import path_from
+from paribus.api.inputs import path_from, whole_file
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import as_code
 from paribus.data.files import read_table
-from paribus.data.request import Request, Table
+from paribus.data.missing_words import unsure_words
+from paribus.data.request import Table
 from paribus.data.sketch import Sketch, sketch
 
 _WIDEST_NAME = 28  # Comments line up behind names up to this long.
@@ -22,7 +23,7 @@ data = {data}
 seed = 1
 
 [question]
-{sheet}outcome = ""      # a column; or {{ time = "...", event = "...", horizon = 5 }} for a time to an event
+{sheet}{encoding}outcome = ""      # a column; or {{ time = "...", event = "...", horizon = 5 }} for a time to an event
 treatment = ""    # a column
 # treated = ""        # the treated level, unless the levels are 0/1, true/false or yes/no
 # event_level = ""    # likewise, the level of a binary outcome that is the event
@@ -38,15 +39,16 @@ estimator = "tmle"\
 """
 
 
-def draft_plan(path: str | Path, sheet: str | None = None) -> str:
+def draft_plan(path: str | Path, sheet: str | None = None, encoding: str | None = None) -> str:
     """A plan in TOML, with each column's kind, levels and gaps in its comments. It names no person's values.
 
     Args:
         path: The data file.
         sheet: The name of a workbook's sheet. The default is that of the largest table.
+        encoding: That of a file which is not in UTF-8, UTF-16 or Windows-1252, such as cp1250 or shift_jis.
     """
     path = path_from(path)
-    table = read_table(path, Request(sheet=None if sheet is None else str(sheet)))
+    table = read_table(path, whole_file(sheet, encoding))
     rows, columns = table.frame.shape
     sketches = _sketches(table)
     width = min(_WIDEST_NAME, max((len(_string(name)) for name in sketches), default=0)) + 1
@@ -59,6 +61,7 @@ def draft_plan(path: str | Path, sheet: str | None = None) -> str:
         folder="" if path.is_absolute() else " in the current folder",
         data=_string(path.as_posix()),
         sheet=_sheet(table, sheet is not None),
+        encoding=_encoding(table, encoding),
         columns="\n".join(lines),
         hints=_hints(sketches),
     )
@@ -72,7 +75,8 @@ def _sketches(table: Table) -> dict[str, Sketch]:
             return Sketch(f"the name of {times[name]} columns: rename all but one")
         if name in table.faults:
             return Sketch("numbers with a mark that may be a decimal mark or may separate thousands")
-        return sketch(table.frame[name], name)
+        found = sketch(table.frame[name], name)
+        return found._replace(gap_codes=(*found.gap_codes, *unsure_words(table.frame[name])))
 
     return {name: of(name) for name in times}
 
@@ -86,6 +90,15 @@ def _sheet(table: Table, named: bool) -> str:
         return f"sheet = {_string(table.sheets[0])}\n" if named else ""
     others = listing(map(_string, table.sheets[1:]))
     return f"sheet = {_string(table.sheets[0])}    # the largest table; there are others on {others}\n"
+
+
+def _encoding(table: Table, named: str | None) -> str:
+    if named is not None:
+        return f"encoding = {_string(named)}\n"
+    return (
+        "# Text was taken for Windows-1252. If it looks wrong, run init again with --encoding, such as cp1250.\n"
+        * table.guessed
+    )
 
 
 def _hints(sketches: dict[str, Sketch]) -> str:

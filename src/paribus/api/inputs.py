@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias
 
@@ -12,6 +13,7 @@ from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
 from paribus.data.files import read_frame
 from paribus.data.intake import read_cohort
+from paribus.data.missing_words import refuse_unsure_words
 from paribus.data.polars_frames import as_pandas
 from paribus.data.request import Request
 from paribus.spec.analysis import Analysis
@@ -50,25 +52,23 @@ def path_from(path: object) -> Path:
     return Path(path)
 
 
+def whole_file(sheet: object, encoding: object) -> Request:
+    return Request(sheet=None if sheet is None else str(sheet), encoding=None if encoding is None else str(encoding))
+
+
 def cohort_from(data: object, plan: Plan, notes: list[Note], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
     """Of a file, only the question's columns are read unless it is wanted `whole`."""
     question = plan.question
-    frame = _frame(data, plan.data, Request(question.columns, question.coded, whole, True, question.sheet))
+    frame = frame_from(data, plan.data, replace(Request.of(question), whole=whole, required=True), notes)
     return frame, read_cohort(frame, question, notes)
 
 
-def frame_from(
-    data: object, path: Path | None, wanted: list[str], coded: list[str], sheet: str | None = None
-) -> pd.DataFrame:
-    """Some of the wanted columns may be absent."""
-    return _frame(data, path, Request(wanted, coded, sheet=sheet))
-
-
-def _frame(data: object, path: Path | None, request: Request) -> pd.DataFrame:
-    frame = as_pandas(data, request) if path is None else read_frame(path, request)
+def frame_from(data: object, path: Path | None, request: Request, notes: list[Note]) -> pd.DataFrame:
+    frame = as_pandas(data, request) if path is None else read_frame(path, request, notes)
     if not isinstance(frame, pd.DataFrame):
         raise DataError(
             f"There are no data in a {type(frame).__name__}.\n"
             'Give a pandas or polars DataFrame, or a path; in a plan, put data = "cohort.csv" at the top.'
         )
+    refuse_unsure_words(frame, request.keys, request.missing_codes)
     return frame

@@ -4,12 +4,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from paribus.api.inputs import path_from
+from paribus.api.inputs import path_from, whole_file
 from paribus.data.files import read_frame
-from paribus.data.request import Request
 
 
-def read(path: str | Path, sheet: str | None = None) -> pd.DataFrame:
+def read(path: str | Path, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Read delimited text, an Excel workbook, or a file of Stata, SPSS, SAS or Parquet, by the ending of its name.
 
     In a column of numbers, any other cell is kept as its text. A code with a value label appears as that label.
@@ -17,5 +16,6 @@ def read(path: str | Path, sheet: str | None = None) -> pd.DataFrame:
     Args:
         path: The file.
         sheet: The name of a workbook's sheet. Required if several hold a table.
+        encoding: That of a file which is not in UTF-8, UTF-16 or Windows-1252, such as cp1250 or shift_jis.
     """
-    return read_frame(path_from(path), Request(sheet=None if sheet is None else str(sheet))).reset_index(drop=True)
+    return read_frame(path_from(path), whole_file(sheet, encoding), []).reset_index(drop=True)

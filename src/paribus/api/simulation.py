@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from dataclasses import replace
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
@@ -16,7 +17,9 @@ from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
+from paribus.data.files import takes_encoding
 from paribus.data.polars_frames import as_pandas
+from paribus.data.request import Request
 from paribus.estimation.findings import expand
 from paribus.generators.source import columns_to_read, read_source
 from paribus.report.progress import reporting
@@ -144,10 +147,12 @@ def _for_plasmode(
     named = None if analyses is None else _named(analyses)
     stand_ins = None if named is None else dict.fromkeys(named, Analysis())
     plan, notes = plan_from(data, question, stand_ins, seed), list[Note]()
-    wanted = columns_to_read(plan.question, simulation)
-    frame = frame_from(data, plan.data, wanted, plan.question.coded, plan.question.sheet)
-    path = simulation.outcome_data
-    outside = None if path is None else frame_from(None, path, plan.question.columns, plan.question.coded)
+    request = Request.of(plan.question)
+    frame = frame_from(data, plan.data, replace(request, wanted=columns_to_read(plan.question, simulation)), notes)
+    outside = None
+    if path := simulation.outcome_data:
+        encoding = request.encoding if takes_encoding(path) else None
+        outside = frame_from(None, path, replace(request, sheet=None, encoding=encoding), notes)
     source = read_source(frame, plan.question, simulation, outside, notes)
     words = describe(
         Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])

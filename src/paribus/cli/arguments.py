@@ -40,6 +40,7 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     )
     init = commands.add_parser("init", help="print a plan to edit, from the columns of a data file", allow_abbrev=False)
     init.add_argument("file", type=Path, help="a data file, such as cohort.csv or cohort.dta")
+    init.add_argument("--encoding", help="that of a file not in UTF-8, UTF-16 or Windows-1252, such as cp1250")
     for command in (demo, estimate, simulate, reproduce):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")

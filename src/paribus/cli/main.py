@@ -76,7 +76,7 @@ def _run(words: list[str] | None) -> None:
         _print(f"paribus {paribus.__version__}")
         return
     if arguments.command == "init":
-        _print(paribus.draft_plan(arguments.file))
+        _print(paribus.draft_plan(arguments.file, encoding=arguments.encoding))
         return
     outputs = Outputs(vars(arguments).get("report"), vars(arguments).get("export"))
     parts: list[Any]

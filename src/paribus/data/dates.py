@@ -39,6 +39,7 @@ class _Written(NamedTuple):
 
 def time_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | None, unit: str) -> Floats:
     """NaN where a date is missing. A time of day counts if both columns mostly have one, by the local clock."""
+    entry, exit = _without_arrow(entry), _without_arrow(exit)
     zones = {str(series.dt.tz) for series in (entry, exit) if series.dtype.kind == "M"}
     if len(zones) > 1:
         raise DataError(f"{quote(entry.name)} and {quote(exit.name)} are in different time zones.\nPut both in one.")
@@ -56,6 +57,14 @@ def time_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | N
     time = np.full(len(known), np.nan)
     time[known] = _anniversaries(first[known] - _EPOCH, last[known] - _EPOCH, 12 if unit == "years" else 1)
     return time
+
+
+def _without_arrow(series: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Arrow's dates lack most of the methods of pandas' own."""
+    if not (isinstance(series.dtype, pd.ArrowDtype) and series.dtype.kind == "M"):
+        return series
+    moments = series.array.__arrow_array__().to_pandas(date_as_object=False)
+    return pd.Series(moments.array, series.index, name=series.name)
 
 
 def _anniversaries(first: Floats, last: Floats, months: int) -> Floats:
@@ -180,6 +189,10 @@ def _settle_orders(columns: list[_Dates], named: str | None) -> dict[str, str]:
 
 def _backwards(columns: list[_Dates], orders: dict[str, str]) -> int:
     return int(np.sum(columns[1].days(orders) < columns[0].days(orders)))
+
+
+def is_date(text: str) -> bool:
+    return bool(_read(text.lower()).days)
 
 
 def _read(text: str) -> _Written:

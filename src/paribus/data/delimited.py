@@ -6,18 +6,22 @@ import io
 import itertools
 import re
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_COLUMNS
-from paribus.core.text import read_text
+from paribus.core.text import CODE_PAGES, read_text
 from paribus.core.wording import counted, printable, quote
 from paribus.data import layout
 from paribus.data.cells import Cells, decimal_marks
+from paribus.data.missing_words import rows_with_words, taken_as_missing, with_words
 from paribus.data.plain_numbers import PlainNumbers, other_texts, plain_numbers
+from paribus.data.quoting import Quoting
 from paribus.data.request import Request, Table, assemble, refuse_too_large
 from paribus.data.splitting import Rows, cells_of
 
@@ -30,25 +34,34 @@ _CELLS_SEARCHED = 1_000_000  # For the decimal mark, in columns that are not wan
 def read_delimited(path: Path, request: Request) -> Table:
     """The index holds each row's line."""
     name = printable(str(path))
-    text = read_text(path, DataError).encode()
+    decoded, guessed = read_text(path, DataError, request.encoding)
+    text = decoded.encode()
+    del decoded
     separator, header_line, header = _find_header(text, request.keys, name)
-    places = request.places(header)
+    try:
+        places = request.places(header)
+    except DataError as error:
+        advice = f" If those names look wrong, set encoding to the file's own, {CODE_PAGES}."
+        raise DataError(error.finding, error.advice + advice * (guessed and not "".join(header).isascii())) from None
     lines = text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
     refuse_too_large(name, lines - header_line, len(header), len(places))
     body = np.frombuffer(text, np.uint8)[_end_of_line(text, header_line) :]
     rows = Rows.of(body, separator, header_line + 1, lines)
+    quoting = Quoting(body, separator, lines) if b'"' in text else None
     del text, body
     if not len(rows.line):
         layout.refuse_no_rows(name)
     _refuse_open_quotes(rows, separator, len(header), name)
     _refuse_ragged_rows(rows, header, name)
     _refuse_other_rows(rows, header, where := f"Line {{}} of {name}")
-    table = _table(rows, header, places, request, _USUAL_MARKS.get(separator))
+    table = _table(rows, header, places, request, _USUAL_MARKS.get(separator), quoting)
     layout.refuse_bare_total(table.frame, where)
-    return table
+    return replace(table, guessed=guessed)
 
 
-def _table(rows: Rows, header: list[str], places: list[int], request: Request, usual_mark: str | None) -> Table:
+def _table(
+    rows: Rows, header: list[str], places: list[int], request: Request, usual_mark: str | None, quoting: Quoting | None
+) -> Table:
     names, index = [header[place] for place in places], pd.Index(rows.line, name="line", copy=True)
     columns = [
         (None if request.is_coded(name) else plain_numbers(column, len(index))) or Cells.of(name, cells_of(column))
@@ -62,8 +75,9 @@ def _table(rows: Rows, header: list[str], places: list[int], request: Request, u
         uncoded = [place for place, name in enumerate(header[:width]) if not request.is_coded(name)]
         others = rows.columns(uncoded, _CELLS_SEARCHED // width)
         marks |= decimal_marks(Cells.of("", cells_of(column)) for column in others)
-    values, faults = [], {}
-    for name, one in zip(names, columns, strict=True):
+    values: list[Any] = []
+    faults, notes = {}, {}
+    for place, name, one in zip(places, names, columns, strict=True):
         if isinstance(one, PlainNumbers):
             values.append(one.values)
             continue
@@ -72,7 +86,19 @@ def _table(rows: Rows, header: list[str], places: list[int], request: Request, u
         except DataError as fault:
             values.append(one.as_written())
             faults[name] = fault
-    return Table(assemble(names, values, index), faults)
+        if not (words := rows_with_words(one)).any():
+            continue
+        quoted = quoting.is_quoted(place) if quoting else np.zeros(len(index), bool)
+        if quoting and quoted[words].any():
+            sure = not quoted[words].all() or quoting.marks_text
+            values[-1] = with_words(values[-1], one, words & quoted, sure)
+        elif quoted[one.present[one.code]].all():
+            continue  # A bare word among quoted texts is a missing value, as R writes it.
+        elif request.is_all_real(name):
+            values[-1] = with_words(values[-1], one, words, sure=True)
+        else:
+            notes[name] = taken_as_missing(one, words)
+    return Table(assemble(names, values, index), faults, notes=notes)
 
 
 def _end_of_line(text: bytes, line: int) -> int:

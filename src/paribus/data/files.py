@@ -1,11 +1,14 @@
 """The one way in for a data file, whatever its format."""
 
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 
 from paribus.core.errors import DataError
+from paribus.core.notes import Note, level, listed
+from paribus.core.text import CODE_PAGES, refuse_unknown_encoding
 from paribus.core.wording import listing, printable, quote
 from paribus.data.names import folded
 from paribus.data.request import Request, Table
@@ -21,7 +24,7 @@ _NOT_READ = {
 }
 
 
-def read_frame(path: Path, request: Request) -> pd.DataFrame:
+def read_frame(path: Path, request: Request, notes: list[Note]) -> pd.DataFrame:
     """The file's table, if it is sure which one is meant and what its wanted columns hold."""
     table = read_table(path, request)
     if len(table.sheets) > 1 and (not request.keys or request.keys & set(map(folded, table.frame.columns))):
@@ -34,7 +37,31 @@ def read_frame(path: Path, request: Request) -> pd.DataFrame:
     for name, fault in table.faults.items():
         if not request.keys or folded(name) in request.keys:
             raise fault
+    used = [name for name in table.frame.columns if folded(name) in request.keys]
+    notes += [table.notes[name] for name in used if name in table.notes]
+    if table.guessed:
+        notes += _as_read(table.frame[used])
     return table.frame
+
+
+def _as_read(frame: pd.DataFrame) -> list[Note]:
+    """Only someone who knows the language can tell that another code page was meant."""
+    people = Counter(
+        text for _, column in frame.select_dtypes(exclude="number").items() for text in column if isinstance(text, str)
+    )
+    levels = [level(text, rows) for text, rows in people.most_common() if not text.isascii()]
+    note = Note(
+        "encoding",
+        "The file's text was taken for Windows-1252, which gives {levels}. If that looks wrong, set encoding to its "
+        "own, {examples}.",
+        levels=listed(levels, most=5),
+        examples=CODE_PAGES,
+    )
+    return [note] if levels else []
+
+
+def takes_encoding(path: Path) -> bool:
+    return path.suffix.lower() not in (*_WORKBOOKS, *_PARQUET)
 
 
 def read_table(path: Path, request: Request) -> Table:
@@ -43,6 +70,12 @@ def read_table(path: Path, request: Request) -> Table:
         raise DataError(f"{name} is a kind of file that paribus does not read.\n{_NOT_READ[suffix]}")
     if request.sheet is not None and suffix not in _WORKBOOKS:
         raise DataError(f"sheet is {quote(request.sheet)}, but {name} is not a workbook.\nRemove sheet.")
+    if request.encoding is not None:
+        refuse_unknown_encoding(request.encoding)
+        if not takes_encoding(path):
+            raise DataError(
+                f"encoding is {quote(request.encoding)}, but {name} is always in Unicode.\nRemove encoding."
+            )
     if suffix in (*_WORKBOOKS, *_STATISTICAL, *_PARQUET):
         try:
             path.open("rb").close()

@@ -11,7 +11,8 @@ from paribus.core.arrays import Bools, Floats, Ints
 
 Texts = NDArray[Any]
 
-GAPS = ("", ".", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null")
+MISSING_WORDS = ("NA", "na", "N/A", "n/a", "NULL", "null")  # These may be levels too.
+GAPS = ("", ".", "#N/A", "<NA>", "NaN", "nan", "NAN", *MISSING_WORDS)
 
 # What the cells of a sheet that show no sure value are read as, in the manner of Excel's own errors.
 MERGED, UNCALCULATED = "#MERGED!", "#UNCALCULATED!"

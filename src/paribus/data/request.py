@@ -1,6 +1,6 @@
 """What is asked of a data file, and what its reader gives back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,9 @@ import pandas as pd
 
 from paribus.core.errors import DataError
 from paribus.core.limits import table_too_large
+from paribus.core.notes import Note
 from paribus.data.names import folded, place_of
+from paribus.spec.question import Question
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,18 @@ class Request:
     whole: bool = False  # Whether the other columns are read too.
     required: bool = False  # Whether a wanted column that is absent is refused before any row is read.
     sheet: str | None = None
+    encoding: str | None = None
+    missing_codes: Mapping[str, Sequence[object]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, question: Question) -> "Request":
+        return cls(
+            wanted=question.columns,
+            coded=question.coded,
+            sheet=question.sheet,
+            encoding=question.encoding,
+            missing_codes=question.missing_codes,
+        )
 
     @cached_property
     def keys(self) -> set[str]:
@@ -26,6 +40,9 @@ class Request:
 
     def is_coded(self, name: str) -> bool:
         return folded(name) in map(folded, self.coded)
+
+    def is_all_real(self, name: str) -> bool:
+        return any(folded(name) == folded(other) and not codes for other, codes in self.missing_codes.items())
 
     def places(self, header: Sequence[str]) -> list[int]:
         """The columns to read. If a wanted one is absent all are, so that a message can offer them."""
@@ -43,6 +60,8 @@ class Table:
     faults: dict[str, DataError] = field(default_factory=dict)  # Columns left as text, since their numbers are unsure.
     descriptions: dict[str, str] = field(default_factory=dict)
     sheets: tuple[str, ...] = ()  # The one that was read, and then any that could as well have been meant.
+    notes: dict[str, Note] = field(default_factory=dict)  # By column.
+    guessed: bool = False  # Whether text was taken for Windows-1252.
 
 
 def refuse_too_large(name: str, rows: int, columns: int, read: int = 1) -> None:

@@ -19,6 +19,7 @@ from paribus.data.labels import Label
 from paribus.data.numbers import (
     GAPS,
     MERGED,
+    MISSING_WORDS,
     TRUTHS,
     UNCALCULATED,
     as_number,
@@ -91,7 +92,7 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[No
         return Column(name, values[row_code], labels, categorical, value_labels=value_labels)
 
     truths = {text: TRUTHS.get(text.lower(), number) for text, number in numbers.items()}
-    if set(truths.values()) <= {0, 1} and None in numbers.values():
+    if set(truths.values()) <= {0, 1} and None in numbers.values() and rows_with.keys().isdisjoint(MISSING_WORDS):
         spelled = {truths[text]: text.lower() for text in sorted(truths)}
         return column(truths, (spelled.get(0, "no"), spelled.get(1, "yes")), False)
     if None not in numbers.values() and (holds != "codes" or len(set(numbers.values())) == len(numbers)):

@@ -19,7 +19,14 @@ _TRUE = ("1", "true")
 _MOST_PACKING = 200  # Real sheets unpack to some 10 times their size.
 _SMALL = 50 * 10**6
 _LEAST_BYTES_OF_A_TEXT = len("<si/>")
-_AGGREGATE = re.compile(r"\b(?:SUM|AVERAGE|MEDIAN|COUNT|MIN|MAX|STDEV)[A-Z.]*\(\$?([A-Z]+)\$?(\d+):\$?\1\$?(\d+)")
+_RANGE = re.compile(r"\b([A-Z]{1,3})(\d*):([A-Z]{1,3})(\d*)\b")
+_LONGEST_FORMULA = 8_192  # Excel's own limit.
+_ONE_ROW = re.compile(r"LOOKUP\(|INDEX\(|MATCH\(|\[#THIS ROW\]|\[@")
+_TABLE_COLUMN = re.compile(r"\[(?!\d+\])")  # A number in brackets is another workbook.
+_OF_A_NAME = re.compile(
+    r"\b(?:SUM|AVERAGE|MEDIAN|MODE|COUNT|MIN|MAX|STDEV|VAR|QUARTILE|PERCENTILE)[A-Z.]{0,9}\("
+    r"(?![A-Z]{1,3}\d+\b)[^\W\d][\w.]*[,)]"
+)
 
 
 @dataclass
@@ -29,7 +36,8 @@ class Markup:
     hidden: set[int] = field(default_factory=set)
     merged: list[tuple[int, int, int, int]] = field(default_factory=list)  # Top, left, bottom and right.
     formulas: dict[int, list[int]] = field(default_factory=lambda: defaultdict(list))  # Their rows, by column.
-    totals: set[int] = field(default_factory=set)  # Rows with a formula that sums up its own column.
+    # By column, the rows with a formula over many rows, and whether those may be of its own column.
+    summaries: dict[int, dict[int, bool]] = field(default_factory=lambda: defaultdict(dict))
 
 
 class Package:
@@ -106,6 +114,7 @@ class _Scan:
         self._row, self._column, self._cell = 0, -1, Attributes()
         self._top = self._left = 1 << 62
         self._bottom = self._right = -1
+        self._shared: dict[str | None, bool | None] = {}
         self._handlers: dict[str, Callable[[Attributes], None]] = {
             "row": self._on_row,
             "c": self._on_cell,
@@ -148,8 +157,12 @@ class _Scan:
 
         def end(_: str) -> None:
             self._parser.CharacterDataHandler = self._parser.EndElementHandler = None
-            if _sums_up("".join(pieces).upper(), self._column):
-                self.markup.totals.add(self._row)
+            # Of the cells that share a formula, only the first has its text.
+            own = _sums_up("".join(pieces), self._column) if pieces else self._shared.get(keys.get("si"))
+            if keys.get("t") == "shared":
+                self._shared[keys.get("si")] = own
+            if own is not None:
+                self.markup.summaries[self._column][self._row] = own
 
         self._parser.CharacterDataHandler, self._parser.EndElementHandler = pieces.append, end
 
@@ -158,11 +171,15 @@ class _Scan:
         self.markup.merged.append((*_position(first), *_position(last or first)))
 
 
-def _sums_up(formula: str, column: int) -> bool:
-    if formula.startswith("SUBTOTAL(") and "[" in formula and "[#THIS ROW]" not in formula:  # A table's total row.
+def _sums_up(formula: str, column: int) -> bool | None:
+    """Whether the rows that a formula works on may be those of its own column; None if it takes them one at a time."""
+    formula = formula[:_LONGEST_FORMULA].upper().replace("$", "")
+    if _ONE_ROW.search(formula):
+        return None
+    if _TABLE_COLUMN.search(formula) or _OF_A_NAME.search(formula):
         return True
-    ranges = _AGGREGATE.findall(re.sub(r"SUBTOTAL\(\d+,", "SUM(", formula))
-    return any(_column_number(letters) == column and first != last for letters, first, last in ranges)
+    tall = [(left, right) for left, top, right, bottom in _RANGE.findall(formula) if top != bottom or not top]
+    return any(_column_number(left) == column == _column_number(right) for left, right in tall) if tall else None
 
 
 def _position(reference: str) -> tuple[int, int]:

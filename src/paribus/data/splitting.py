@@ -31,9 +31,10 @@ class Rows:
     unclosed: bool  # Whether the text ends inside quotes.
 
     @classmethod
-    def of(cls, text: Bytes, separator: str, first_line: int, lines: int) -> "Rows":
+    def of(cls, text: Bytes, separator: str, first_line: int, lines: int, marking: bool = False) -> "Rows":
+        """With `marking`, a cell that was quoted keeps its opening quote."""
         content, facts = np.empty(len(text) + 1, np.uint8), np.zeros((7, lines + 2), np.int64)
-        rows, unclosed = _split(text, ord(separator), first_line, content, facts)
+        rows, unclosed = _split(text, ord(separator), first_line, marking, content, facts)
         line, cells, filled, first, last, breaks = facts[_LINE:, :rows]
         return cls(content, facts[_START, : rows + 1], line, cells, filled, first, last, breaks > 0, unclosed)
 
@@ -56,7 +57,7 @@ def cells_of(column: Bytes) -> list[bytes]:
 
 
 @kernel
-def _split(text: Bytes, separator: int, line: int, content: Bytes, facts: Ints) -> tuple[int, bool]:
+def _split(text: Bytes, separator: int, line: int, marking: bool, content: Bytes, facts: Ints) -> tuple[int, bool]:
     size, at, written, row, quoted = len(text), 0, 0, 0, False
     while at < size:
         start, first_line, cells, filled, first, last, more = written, line, 0, 0, 0, 0, True
@@ -65,6 +66,9 @@ def _split(text: Bytes, separator: int, line: int, content: Bytes, facts: Ints) 
                 at += 1
             quoted = at < size and text[at] == _QUOTE
             at += quoted
+            if quoted and marking:  # It leaves the row as blank as it was.
+                content[written] = _QUOTE
+                written += 1
             visible = more = False
             while at < size:
                 byte = text[np.uint64(at)]

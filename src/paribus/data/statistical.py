@@ -1,34 +1,40 @@
 """The files of Stata, SPSS and SAS. Values that they declare missing are gaps."""
 
-import functools
+import contextlib
 import mmap
 import re
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
 import pyreadstat
 
+from paribus.core.arrays import Floats
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_CELLS, MOST_ROWS
+from paribus.core.text import CODE_PAGES, decode
 from paribus.core.wording import printable
+from paribus.data.cells import Cells
 from paribus.data.labels import with_labels
-from paribus.data.numbers import GAPS, as_typed
+from paribus.data.missing_words import rows_with_words, with_words
+from paribus.data.numbers import GAPS, MISSING_WORDS, as_typed
 from paribus.data.request import Request, Table, assemble, refuse_too_large
 
 _DAY, _SECOND = 86_400_000, 1_000  # In milliseconds.
 _CALENDAR = np.array(["0001-01-01", "9999-12-31"], "datetime64[ms]")
+_PERIODS_IN_A_YEAR = {"w": 52, "m": 12, "q": 4, "h": 2}
+_BYTES = "ISO-8859-1"  # In this encoding, each byte is the character of its number.
 _RECORD = 80  # Bytes, in a transport file.
 _WIDTH = "0123456789."  # What may follow the name of a SAS format.
 _RENAMED = re.compile(r"_duplicated\d+$")  # What pyreadstat adds to a name that comes again.
 
 
 class _Clock(NamedTuple):
-    formats: str  # A pattern for the display formats that mark a number as a time.
+    formats: str  # A pattern for the display formats that mark a number as a time, in any letter case.
     unit: int
     origin: str | None  # None for a duration.
 
@@ -39,23 +45,32 @@ class _Program(NamedTuple):
     clocks: tuple[_Clock, ...]
 
 
+class _BadTextError(DataError):
+    """Some text is not in the encoding that the file declares."""
+
+
 # pyreadstat knows only the commonest of these formats, and leaves the others as counts of days or seconds.
-_STATA = (_Clock(r"%-?t?d.*", _DAY, "1960-01-01"), _Clock(r"%-?t[cC].*", 1, "1960-01-01"))
+_STATA = (_Clock(r"%-?t?d.*", _DAY, "1960-01-01"), _Clock(r"%-?tc.*", 1, "1960-01-01"))
 _SPSS = (
     _Clock(r"([AEJS]?DATE|DATETIME|YMDHMS|QYR|MOYR|WKYR)[\d.]*", _SECOND, "1582-10-14"),
     _Clock(r"[DM]?TIME[\d.]*", _SECOND, None),
 )
 _SAS = (
-    _Clock(r"(DATETIME|DATEAMPM|MDYAMPM|DTDATE|NLDATM|(E|B|IS)8601D[TNZ])[\d.]*", _SECOND, "1960-01-01"),
     _Clock(
-        r"(DATE|(DDMMYY|MMDDYY|YYMMDD)[BCDNPS]?|(WEEK|WORD)DAT[EX]|MONYY|YYMON|NLDATE|EURDFDE|(E|B|IS)8601DA)[\d.]*",
+        r"(DATETIME|DATEAMPM|MDYAMPM|DT(DATE|MONYY|WKDATX|YYQC)|EURDFDT|NLDATM[LMSW]?|(E|B|IS)8601D[TNXZ])[\d.]*",
+        _SECOND,
+        "1960-01-01",
+    ),
+    _Clock(
+        r"(DATE|(DDMMYY|MMDDYY|YYMMDD|MMYY|YYMM|YYQR?)[BCDNPS]?|(WEEK|WORD)DAT[EX]|MONYY|YYMON|JULIAN|(YY)?WEEK[UVW]"
+        r"|NLDATE([LMSW]|Y[MQW][LMS]?)?|EURDF(DD|DE|MY|WDX|WKX)|(E|B|IS)8601DA)[\d.]*",
         _DAY,
         "1960-01-01",
     ),
     _Clock(r"(TIME|HHMM|TIMEAMPM|(E|B|IS)8601TM)[\d.]*", _SECOND, None),
 )
-# A transport file does not say how its text is encoded, and Latin-1 hands over its bytes as they are.
-_TRANSPORT = _Program("SAS transport", functools.partial(pyreadstat.read_xport, encoding="ISO-8859-1"), _SAS)
+_TRANSPORT = _Program("SAS transport", pyreadstat.read_xport, _SAS)
+# user_missing stays off: with it, read_dta turns some missing values into 0.
 _PROGRAMS = {
     ".dta": _Program("Stata", pyreadstat.read_dta, _STATA),
     ".sav": _Program("SPSS", pyreadstat.read_sav, _SPSS),
@@ -65,31 +80,77 @@ _PROGRAMS = {
 }
 
 
+@dataclass
+class _Decoder:
+    """For text that ReadStat hands over byte for byte. Each is taken alone, since a file may mix encodings."""
+
+    file: str
+    encoding: str | None
+    guessed: bool = False
+
+    def __call__(self, text: Any) -> Any:
+        if not isinstance(text, str) or text.isascii() or max(text) > "\xff":  # Stata's long texts come decoded.
+            return text
+        try:
+            text, guessed = decode(text.encode(_BYTES), self.encoding) or (text, True)
+        except UnicodeError:
+            if self.encoding:
+                raise DataError(
+                    f"{self.file} has text that is not valid in {printable(self.encoding)}.\n"
+                    f"Set encoding to the one in which it was saved, {CODE_PAGES}."
+                ) from None
+            guessed = True
+        self.guessed |= guessed
+        return text
+
+
 def read_statistical(path: Path, request: Request) -> Table:
-    name, program = printable(str(path)), _PROGRAMS[path.suffix.lower()]
-    _, about = _load(program, path, metadataonly=True)
+    program = _PROGRAMS[path.suffix.lower()]
+    if request.encoding is None and _declares_encoding(path, program):
+        # ReadStat stops at one stray label, even of a column that is not read.
+        with contextlib.suppress(_BadTextError):
+            return _table(path, program, request, None)
+    decoder = _Decoder(printable(str(path)), request.encoding)
+    return replace(_table(path, program, request, decoder), guessed=decoder.guessed)
+
+
+def _declares_encoding(path: Path, program: _Program) -> bool:
+    if program.name == "Stata":  # It has used UTF-8 since format 118, which Stata 14 brought.
+        with path.open("rb") as file:
+            return re.search(rb"<release>1(1[89]|2)", file.read(_RECORD)) is not None
+    return program is not _TRANSPORT
+
+
+def _table(path: Path, program: _Program, request: Request, decoder: _Decoder | None) -> Table:
+    name, encoding = printable(str(path)), _BYTES if decoder else None
+    decoded: Callable[[Any], Any] = decoder or (lambda text: text)
+    _, about = _load(program, path, metadataonly=True, encoding=encoding)
     rows = _transport_rows(path, about) if program is _TRANSPORT else about.number_rows or 0  # Not all declare it.
     refuse_too_large(name, rows, len(about.column_names))
     titles = dict.fromkeys(about.column_names)
     header = [first if (first := _RENAMED.sub("", column or "")) in titles else column or "" for column in titles]
+    header = list(map(decoded, header))
     places = request.places(header)
     refuse_too_large(name, rows, len(header), len(places))
-    stored = [about.column_names[place] for place in places]
-    one_too_many = min(MOST_ROWS, MOST_CELLS // max(len(places), 1)) + 1
+    names = {about.column_names[place]: header[place] for place in places}
+    most_rows = 0 if rows else min(MOST_ROWS, MOST_CELLS // max(len(places), 1)) + 1
     frame, about = _load(
-        program, path, usecols=stored, disable_datetime_conversion=True, row_limit=0 if rows else one_too_many
+        program, path, usecols=list(names), disable_datetime_conversion=True, row_limit=most_rows, encoding=encoding
     )
     refuse_too_large(name, len(frame), len(header), len(places))
-    labels = _catalogue_labels(path, about) if program.read is pyreadstat.read_sas7bdat else about.variable_value_labels
-    descriptions = {column: text for column, text in about.column_names_to_labels.items() if text}
-    if program is _TRANSPORT:
-        texts = [column for column in stored if about.readstat_variable_types[column] == "string"]
-        decoded = _decoded({*descriptions.values(), *(text for column in texts for text in frame[column].dropna())})
-        descriptions = {column: decoded[text] for column, text in descriptions.items()}
-        frame = frame.assign(**{column: frame[column].map(decoded) for column in texts})
-    columns = [_column(frame[column], about, labels.get(column, {}), program.clocks) for column in stored]
+    labels = _catalogue_labels(path, about, encoding) if program.name == "SAS" else about.variable_value_labels
+    columns = []
+    for stored in names:
+        values, own = frame[stored], {decoded(code): decoded(text) for code, text in labels.get(stored, {}).items()}
+        if about.readstat_variable_types[stored] != "string":
+            columns.append(_numbers(values, about, own, program))
+        else:
+            columns.append(
+                _texts(values.map({text: decoder(text) for text in values.unique()}) if decoder else values, own)
+            )
+    descriptions = {names[stored]: decoded(text) for stored, text in about.column_names_to_labels.items() if text}
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
-    return Table(assemble([header[place] for place in places], columns, index), descriptions=descriptions)
+    return Table(assemble(list(names.values()), columns, index), descriptions=descriptions)
 
 
 def _load(program: _Program, path: Path, **settings: Any) -> tuple[Any, Any]:
@@ -98,9 +159,10 @@ def _load(program: _Program, path: Path, **settings: Any) -> tuple[Any, Any]:
             warnings.filterwarnings("ignore", "column .* is duplicated")  # Refused later, if it is wanted.
             return program.read(path.absolute(), **settings)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError, OSError) as error:
-        raise DataError(
-            f"{printable(str(path))} cannot be read as a file of {program.name}: {printable(str(error))}.\n"
-            "Check that it is whole and that its name has the right ending, or save it again as CSV."
+        bad_text = isinstance(error, UnicodeError) or re.search("encoding|character set", str(error))
+        raise (_BadTextError if bad_text else DataError)(
+            f"{printable(str(path))} cannot be read as a file of {program.name}: {printable(str(error))}.",
+            "Check that it is whole and that its name has the right ending, or save it again as CSV.",
         ) from None
 
 
@@ -118,33 +180,44 @@ def _transport_rows(path: Path, about: Any) -> int:
     return rows
 
 
-def _decoded(texts: set[str]) -> dict[str, str]:
-    ordered = sorted(texts)
-    content = "\n".join(ordered).encode("latin-1")
-    match = charset_normalizer.from_bytes(content, cp_isolation=["utf_8", "cp1252"]).best()
-    return {text: text.encode("latin-1").decode(match.encoding if match else "latin-1") for text in ordered}
-
-
-def _catalogue_labels(path: Path, about: Any) -> dict[str, dict[Any, str]]:
+def _catalogue_labels(path: Path, about: Any, encoding: str | None) -> dict[str, dict[Any, str]]:
     """SAS keeps its labels in a catalogue beside the data."""
     beside = (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))
     catalogue = next((one for one in beside if one.is_file()), None)
     if catalogue is None or not about.variable_to_label:
         return {}
-    formats = _load(_Program("SAS formats", pyreadstat.read_sas7bcat, ()), catalogue)[1].value_labels
+    formats = _load(_Program("SAS formats", pyreadstat.read_sas7bcat, ()), catalogue, encoding=encoding)[1].value_labels
     by_name = {name.rstrip(_WIDTH).upper(): labels for name, labels in formats.items()}
     return {column: by_name.get(used.rstrip(_WIDTH).upper(), {}) for column, used in about.variable_to_label.items()}
 
 
-def _column(values: "pd.Series[Any]", about: Any, labels: dict[Any, str], clocks: tuple[_Clock, ...]) -> Any:
-    kind = about.readstat_variable_types[values.name]
-    if kind == "string":
-        values = values.mask(values.astype(str).str.strip().isin(set(GAPS) - set(labels)))
-        return with_labels(values, labels) if labels else values
-    numbers = values.to_numpy(np.float64)
-    for formats, unit, origin in clocks:
-        if re.fullmatch(formats, about.original_variable_types[values.name] or ""):
+def _texts(values: "pd.Series[Any]", labels: dict[Any, str]) -> "pd.Series[Any]":
+    """These programs leave a missing text empty, but keep the NA of a CSV file that they import."""
+    missing = values.astype(str).str.strip().isin(set(GAPS) - set(labels))
+    texts, values = values.fillna(""), values.mask(missing)
+    if texts[missing].str.strip().isin(MISSING_WORDS).any():
+        cells = Cells.of("", texts.tolist())
+        if (words := rows_with_words(cells) & missing.to_numpy()).any():
+            values = with_words(values, cells, words, sure=False)
+    return with_labels(values, labels) if labels else values
+
+
+def _numbers(values: "pd.Series[Any]", about: Any, labels: dict[Any, str], program: _Program) -> Any:
+    numbers, shown_as = values.to_numpy(np.float64), about.original_variable_types[values.name] or ""
+    if period := re.match(r"%-?t([wmqh])", shown_as):
+        numbers, shown_as = _first_days(numbers, _PERIODS_IN_A_YEAR[period[1]]), "%td"
+    for formats, unit, origin in program.clocks:
+        if re.fullmatch(formats, shown_as, re.IGNORECASE):
             elapsed = np.clip(np.round(numbers * unit), -1e15, 1e15).astype("timedelta64[ms]")
             return elapsed if origin is None else np.clip(np.datetime64(origin) + elapsed, *_CALENDAR)
-    numbers = as_typed(numbers.astype(np.float32)) if kind == "float" else numbers
+    if about.readstat_variable_types[values.name] == "float":
+        numbers = as_typed(numbers.astype(np.float32))
     return with_labels(pd.Series(numbers), labels) if labels else numbers
+
+
+def _first_days(periods: Floats, in_a_year: int) -> Floats:
+    """Stata's weeks, months, quarters or half-years as its days. All count from 1960, and a year has 52 weeks."""
+    years, within = np.divmod(np.floor(np.clip(periods, -1e6, 1e6)), in_a_year)
+    months, days = (0, 7 * within) if in_a_year == 52 else (within * 12 / in_a_year, 0)
+    start = np.datetime64("1960-01") + (12 * years + months).astype("timedelta64[M]")
+    return np.asarray((start - np.datetime64("1960-01-01")) / np.timedelta64(1, "D") + days)

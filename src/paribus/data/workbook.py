@@ -5,7 +5,7 @@ import datetime
 import functools
 import zipfile
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 from xml.parsers.expat import ExpatError
@@ -18,8 +18,9 @@ from paribus.core.errors import DataError
 from paribus.core.wording import counted, listing, printable, quote
 from paribus.data import layout
 from paribus.data.cells import Cells, decimal_marks
+from paribus.data.missing_words import holds_amounts, rows_with_words, taken_as_missing, with_words
 from paribus.data.names import folded
-from paribus.data.numbers import MERGED, UNCALCULATED, as_text, is_number
+from paribus.data.numbers import MERGED, MISSING_WORDS, UNCALCULATED, as_text, is_number
 from paribus.data.request import Request, Table, assemble
 from paribus.data.sheet_markup import Markup, Package
 
@@ -65,9 +66,17 @@ def read_workbook(path: Path, request: Request) -> Table:
     layout.refuse_unnamed_columns(chosen.top, chosen.header, sheet.title)
     header, first = chosen.top[chosen.header.row], chosen.header.row + 1
     places = request.places(header)
-    body = sheet._replace(lines=sheet.lines[first:], rows=sheet.rows[first:])
-    where = f"Row {{}} of s{sheet.title[1:]}"
-    formulas = {line for lines in sheet.markup.formulas.values() for line in lines if line > sheet.lines[first - 1]}
+    headed = [place for place, heading in enumerate(header) if heading]
+    # A row with nothing under any heading belongs to some working beside the table.
+    kept = [row for row in range(first, len(sheet.rows)) if not all(_is_blank(sheet.rows[row][at]) for at in headed)]
+    body = sheet._replace(lines=[sheet.lines[row] for row in kept], rows=[sheet.rows[row] for row in kept])
+    where, below = f"Row {{}} of s{sheet.title[1:]}", sheet.lines[first - 1] + 1
+    if line := min(_summary_rows(body, headed, below), default=None):
+        raise DataError(
+            f"{where.replace('{}', f'{line:,}', 1)} has a formula that sums up its column: it is a summary row and not "
+            "a person's.\nDelete that row. If it is a person's after all, put the value in place of the formula."
+        )
+    formulas = {line for at in headed for line in sheet.markup.formulas.get(sheet.left + at, ()) if line >= below}
     if unseen := formulas.difference(body.lines):
         raise DataError(
             f"{where.replace('{}', f'{min(unseen):,}', 1)} has only formulas that were never worked out.\n"
@@ -79,16 +88,23 @@ def read_workbook(path: Path, request: Request) -> Table:
     index = pd.Index(body.lines, name="sheet row")
     columns = {place: _cells(body, place, package.awaits_calculation) for place in places}
     marks = functools.cache(lambda: _decimal_marks(body))
-    values, faults = [], {}
+    words_mean_missing = functools.cache(lambda: _has_words_among_numbers(body))
+    values, faults, notes = [], {}, {}
     for place, cells in columns.items():
+        heading = header[place]
         try:
-            values.append(_column(header[place], cells, marks, index, request.is_coded(header[place])))
+            values.append(_column(heading, cells, marks, index, request.is_coded(heading)))
         except DataError as fault:
             values.append(pd.Series(cells, dtype=object))
-            faults[header[place]] = fault
+            faults[heading] = fault
+        if _has_words(cells) and (words := rows_with_words(texts := _as_texts(heading, cells))).any():
+            if words_mean_missing() and not request.is_all_real(heading):
+                notes[heading] = taken_as_missing(texts, words)
+            else:
+                values[-1] = with_words(values[-1], texts, words, sure=False)
     frame = assemble([header[place] for place in places], values, index)
     layout.refuse_bare_total(frame, where)
-    return Table(frame, faults, sheets=sheets)
+    return Table(frame, faults, sheets=sheets, notes=notes)
 
 
 def _sheets_to_search(book: CalamineWorkbook, request: Request, name: str) -> list[str]:
@@ -159,12 +175,21 @@ def _refuse_other_rows(body: _Sheet, header: list[str], where: str) -> None:
             if layout.may_be_no_person(text, alone):
                 openings.append(layout.Opening(row, text, place == leftmost, alone))
     layout.refuse_other_rows(openings, body.lines, 2 * worded < sum(place == leftmost for place, _ in firsts), where)
-    totals = body.markup.totals.intersection(body.lines)
-    if 0 < 2 * len(totals) < len(body.lines):  # In most rows, such a formula numbers them.
-        raise DataError(
-            f"{where.replace('{}', f'{min(totals):,}', 1)} has a formula that sums up its column: it is a summary row "
-            "and not a person's.\nDelete that row."
-        )
+
+
+def _summary_rows(body: _Sheet, headed: list[int], below: int) -> Iterator[int]:
+    """The rows from `below` on that a formula shows to be no person's."""
+    summaries = {place: body.markup.summaries.get(body.left + place, {}) for place in headed}
+    for place, own in summaries.items():
+        lines = [line for line in own if line >= below]
+        filled = sum(not _is_blank(cells[place]) for cells in body.rows) if lines else 0
+        # In most of a column, such formulas number or rank the rows. In a nearly empty one, they are side workings.
+        among_values = 2 * len(lines) < filled and 2 * filled > len(body.rows)
+        for line in lines:
+            rows = (body.rows[row] for row in body.rows_between(line, line))
+            alone = all(line in summaries[at] or _is_blank(cells[at]) for cells in rows for at in headed)
+            if (among_values and own[line]) or (alone and 2 * len(lines) < len(body.rows)):
+                yield line
 
 
 def _cells(body: _Sheet, place: int, awaits_calculation: bool) -> list[Any]:
@@ -182,6 +207,21 @@ def _cells(body: _Sheet, place: int, awaits_calculation: bool) -> list[Any]:
             for row in body.rows_between(top + (left == column), bottom):
                 cells[row] = MERGED
     return cells
+
+
+def _has_words(cells: Sequence[Any]) -> bool:
+    return any(isinstance(cell, str) and cell.strip() in MISSING_WORDS for cell in cells)
+
+
+def _as_texts(name: str, cells: Sequence[Any]) -> Cells:
+    """True and false count as numbers."""
+    return Cells.of(name, [_text(int(cell) if isinstance(cell, bool) else cell) for cell in cells])
+
+
+def _has_words_among_numbers(body: _Sheet) -> bool:
+    """That shows NA, or its like, to be how this sheet writes a missing value."""
+    columns = zip(*body.rows[:_ROWS_SEARCHED_FOR_MARKS], strict=True)
+    return any(holds_amounts(_as_texts("", cells)) for cells in columns if _has_words(cells))
 
 
 def _decimal_marks(body: _Sheet) -> set[str]:

@@ -65,7 +65,7 @@ def read_plan(path: str | Path) -> Plan:
     """Read a TOML plan. Its `data` is taken as relative to the plan's folder."""
     path = Path(path)
     try:
-        keys = tomllib.loads(read_text(path, PlanError))
+        keys = tomllib.loads(read_text(path, PlanError).text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise PlanError(
             f"The plan {printable(str(path))} is not valid TOML: {error}.\n"

@@ -1,7 +1,7 @@
 """Levels and lists, as users may give them."""
 
 import datetime
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, KeysView, Sequence, ValuesView
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator
@@ -18,9 +18,9 @@ def as_tuple(value: Any) -> Any:
     value = plain(value)
     if isinstance(value, str) or not isinstance(value, Iterable):
         return (value,)
-    if isinstance(value, set):
+    if isinstance(value, set | frozenset):
         return tuple(sorted(value, key=str))
-    return tuple(value) if isinstance(value, list | range) else value
+    return tuple(value) if isinstance(value, list | range | KeysView | ValuesView | Iterator) else value
 
 
 Level = Annotated[bool | int | float | str, BeforeValidator(plain)]
