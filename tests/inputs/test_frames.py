@@ -122,3 +122,21 @@ def test_sizes_are_refused_from_what_is_declared(tmp_path):
     endless = pd.DataFrame(np.broadcast_to(0.0, (20_000_001, 2)), columns=["y", "a"], copy=False)
     with pytest.raises(pb.DataError, match="20,000,001 rows"):
         run(endless, "gformula", confounders=[])
+
+
+@pytest.mark.parametrize("dtype", ["date32[pyarrow]", "date64[pyarrow]", "timestamp[s][pyarrow]"])
+def test_arrow_dates_and_columns(dtype):
+    plain = TYPED.select(*TABLE.columns, "entry", "exit").to_pandas()
+    plain = plain.assign(exit=plain["exit"].mask(plain.index == 7), site=plain["site"].astype(str)).drop(columns="y")
+    arrow = plain.convert_dtypes(dtype_backend="pyarrow").astype({"entry": dtype, "exit": dtype})
+    analysis = pb.Analysis(estimator="iptw", missing="complete_case")
+    expected = run(plain, analysis, outcome=DATES)
+    assert_same(run(arrow, analysis, outcome=DATES), expected)
+    assert_same(run(arrow.assign(entry=plain["entry"]), analysis, outcome=DATES), expected)
+
+
+def test_names_may_come_from_any_collection():
+    labels = {"sex": "Sex", "age": "Age"}
+    for names in (labels.keys(), dict(enumerate(labels)).values(), iter(labels), (name for name in labels)):
+        assert pb.Question(outcome="y", treatment="a", confounders=names).confounders == ("sex", "age")
+    assert pb.Question(outcome="y", treatment="a", confounders=frozenset(labels)).confounders == ("age", "sex")

@@ -212,6 +212,15 @@ def test_spss_labels_on_text(tmp_path):
     [
         ("dta", "%tdDD/NN/CCYY", 18_263),
         ("dta", "%tcDDmonCCYY_HH:MM", 18_263 * 86_400_000),
+        ("dta", "%tm", 600),
+        ("dta", "%-tqCCYY!qq", 200),
+        ("dta", "%th", 100),
+        ("dta", "%tw", 2_600),
+        ("xpt", "MONYY7.", 18_263),
+        ("xpt", "monyy7.", 18_263),
+        ("xpt", "YYQ6.", 18_263),
+        ("xpt", "YYMMN6.", 18_263),
+        ("xpt", "date9.", 18_263),
         ("sav", "MOYR8", 156_038 * 86_400),
         ("xpt", "WORDDATE18.", 18_263),
         ("xpt", "DATETIME20.", 18_263 * 86_400),
@@ -221,6 +230,19 @@ def test_dates_in_any_display_format(tmp_path, ending, shown_as, stored):
     table = pd.DataFrame({"entry": [float(stored), np.nan, 1e30], "other": 1.0})
     WRITERS[ending](table, path := tmp_path / f"dates.{ending}", variable_format={"entry": shown_as})
     assert pb.read(path)["entry"][:2].to_list() == [pd.Timestamp("2010-01-01"), pd.NaT]
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "days"),
+    [
+        ("%tm", ["1959-12-01", "1960-06-01"]),
+        ("%tq", ["1959-10-01", "1961-04-01"]),
+        ("%tw", ["1959-12-24", "1960-02-05"]),
+    ],
+)
+def test_a_period_of_stata_is_its_first_day(tmp_path, shown_as, days):
+    pyreadstat.write_dta(pd.DataFrame({"t": [-1.0, 5]}), path := tmp_path / "a.dta", variable_format={"t": shown_as})
+    assert pb.read(path)["t"].to_list() == list(map(pd.Timestamp, days))
 
 
 def test_single_precision_keeps_an_event_at_the_horizon(tmp_path):

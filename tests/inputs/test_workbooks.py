@@ -177,3 +177,54 @@ def test_declared_sizes_are_not_believed(tmp_path):
         archive.writestr("xl/sharedStrings.xml", '<sst uniqueCount="4000000000000"></sst>')
     with pytest.raises(pb.DataError, match="more texts than it holds"):
         pb.read(path)
+
+
+def calculated(path):
+    """As Excel would save it, with a result for each formula."""
+    return rewritten(path, "xl/worksheets/sheet1.xml", rb"</f><v ?(/>|></v>)", b"</f><v>1</v>")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "=MAX(T[age])",
+        "=SUBTOTAL(101,[age])",
+        "=AVERAGE(Sheet!{0}2:{0}61)",
+        "=ROUND(_xlfn.STDEV.S('Sheet'!${0}$2:${0}$61),1)",
+        "=QUARTILE({0}2:{0}61,3)",
+        '=COUNTIF({0}:{0},">0")/60',
+        "=MEDIAN(ages)",
+        "=CORREL(A2:A61,B2:B61)",
+    ],
+)
+def test_an_unlabelled_row_of_summary_formulas_is_refused(tmp_path, formula):
+    path = saved(tmp_path, put(**{f"{letter}62": formula.format(letter) for letter in "ACDE"}))
+    with pytest.raises(pb.DataError, match=r"Row 62 .* is a summary row"):
+        run(path, "gformula")
+    with pytest.raises(pb.DataError, match=r"Row 62 .* is a summary row"):
+        run(calculated(path), "gformula")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"I2": 3, "I3": 4, "I4": "=SUM(I2:I3)"},
+        {"I1": "Budget", "I2": 3, "I3": 4, "H4": "Total", "I4": "=SUM(I2:I3)"},
+        {"H5": "Mean age", "I5": "=AVERAGE(D2:D61)", "H64": "Total", "I64": "=SUM(D2:D61)"},
+        {"G1": "centred"} | {f"G{row}": f"=D{row}-AVERAGE(D$2:D$61)" for row in range(2, 62)},
+        {"G1": "x", "G2": "=T[[#This Row],[age]]", "G3": "=VLOOKUP(D3,G10:H20,2)"}
+        | {f"G{row}": 1 for row in range(4, 62)},
+    ],
+    ids=["beside", "headed", "labelled", "in every row", "of one row"],
+)
+def test_workings_beside_the_table_leave_its_rows_alone(tmp_path, cells):
+    path = calculated(saved(tmp_path, put(**cells)))
+    assert_same(run(path, "gformula"), CLEAN, 0)
+    assert_same(run(pb.read(path), "gformula"), CLEAN, 0)
+
+
+def test_a_running_total_that_is_stored_once_for_its_column_is_no_summary(tmp_path):
+    cells = {f"G{row}": "=SHARED" for row in range(4, 62)} | {"G1": "n", "G2": 1, "G3": "=MAX(G$1:G2)+1"}
+    path, part = calculated(saved(tmp_path, put(**cells))), "xl/worksheets/sheet1.xml"
+    rewritten(path, part, b"<f>MAX", b'<f t="shared" ref="G3:G61" si="0">MAX')
+    assert_same(run(rewritten(path, part, b"<f>SHARED</f>", b'<f t="shared" si="0"/>'), "gformula"), CLEAN, 0)

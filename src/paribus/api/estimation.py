@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from paribus.api.inputs import Analyses, Data, cohort_from, plan_from
 from paribus.api.result import Result
+from paribus.core.memory import explaining_lack_of_memory
 from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.wording import quote
@@ -43,7 +44,7 @@ def estimate(
     assert plan.seed is not None
     notes: list[Note] = []
     frame, cohort = cohort_from(data, plan, notes)
-    with reporting(progress) as tracker:
+    with reporting(progress) as tracker, explaining_lack_of_memory():
         findings, compared = analyse(cohort, plan.analysis, plan.seed, Workers.up_to(workers, tracker))
     resolved = plan.model_copy(update={"analysis": {name: one.evidence.analysis for name, one in findings.items()}})
     notes += [

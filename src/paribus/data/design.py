@@ -10,6 +10,7 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError, PlanError
 from paribus.core.limits import design_too_large
+from paribus.core.memory import refuse_if_short_of_memory
 from paribus.core.notes import Note, Private, Value, listed
 from paribus.core.wording import printable, quote
 from paribus.data.cohort import Cohort
@@ -18,6 +19,9 @@ from paribus.data.expressions import evaluate
 from paribus.data.formula import Formula, parse_formula
 
 _ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
+# Peak memory as measured, in multiples of a model's matrix. Learners take a large cohort in parts, and so need fewer.
+COPIES_FOR_A_FIT, _COPIES_FOR_LEARNERS, _COPIES_IN_PARTS = 3, 10, 5
+_ROWS_OF_A_PART, _VALUES_OF_A_PART = 25_000, 10_000_000
 
 
 @dataclass(frozen=True)
@@ -43,17 +47,20 @@ class _Factor:
         ]
 
 
-def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
+def _refuse_if_too_large(key: str, rows: int, terms: int, copies: int) -> None:
     if reason := design_too_large(rows, terms):
         raise DataError(f"{key} is too large: {reason}.\nUse fewer terms, or group the levels of the confounders.")
+    refuse_if_short_of_memory(key, copies * rows * terms)
 
 
-def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
+def learner_features(cohort: Cohort, key: str, with_treatment: bool, copies: int | None = None) -> Floats:
     """The confounders as numbers, with an indicator for each level but the first."""
     rows, layers = len(cohort.rows), 1 + with_treatment
     levels = [np.unique(column.values)[1:] if column.categorical else None for column in cohort.adjusted_for]
     width = sum(1 if kept is None else len(kept) for kept in levels)
-    _refuse_if_too_large(key, layers * rows, width + with_treatment)
+    in_parts = rows > _ROWS_OF_A_PART and rows * width > _VALUES_OF_A_PART
+    copies = copies or (_COPIES_IN_PARTS if in_parts else _COPIES_FOR_LEARNERS)
+    _refuse_if_too_large(key, layers * rows, width + with_treatment, copies)
     features = np.empty((layers, rows, width + with_treatment))
     if with_treatment:
         treated_is_smaller = cohort.in_smaller_arm[0] == (cohort.treated[0] == 1)
@@ -94,7 +101,7 @@ def formula_design(
     rows, layers = len(cohort.rows), 1 + with_treatment
     terms = _terms(formula, cohort, layers)
     width = 1 + sum(math.prod(factor.width for factor in term) for term in terms)
-    _refuse_if_too_large(key, layers * rows, width)
+    _refuse_if_too_large(key, layers * rows, width - 1, COPIES_FOR_A_FIT)
     columns = np.empty((width, layers * rows))  # By term, so that sums run along memory.
     names: list[Value] = ["the intercept"]
     columns[0] = 1

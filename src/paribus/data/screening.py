@@ -15,6 +15,7 @@ from paribus.data.column import Column
 _FEWEST_TO_TELL = 5  # With fewer events, chance may put them all at one end of a confounder.
 _ROUNDING = 1e-12
 _ROWS_TO_TRY = 100
+_PROBE, _MARKS_APART = np.sin(np.arange(4_096.0) ** 2) / 64, 1e-5
 _CLUSTERS_PER_VALUE = 10  # A number column whose values repeat this often is also judged value by value.
 
 
@@ -22,6 +23,7 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
     """Merge levels seen once into the commonest, and drop constants and copies of earlier confounders."""
     kept: list[Column] = []
     merged: list[Column] = []
+    marks: list[float] = []  # Of those kept.
     for column in cohort.confounders:
         name = quote(column.name)
         if column.has_levels and len(column.counts[0]) > 1 and column.counts[1].min() == 1:
@@ -40,9 +42,11 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
                 )
             )
             column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
+        mark = _mark(column)
+        alike = (other for other, its in zip(kept, marks, strict=True) if not abs(mark - its) > _MARKS_APART)
         if column.has_levels and len(column.counts[0]) == 1:
             notes.append(Note("constant", "Confounder {name} is constant, so it adjusts for nothing.", name=name))
-        elif twin := next((other for other in kept if same_information(column, other)), None):
+        elif twin := next((other for other in alike if same_information(column, other)), None):
             notes.append(
                 Note(
                     "duplicate",
@@ -53,9 +57,21 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
             )
         else:
             kept.append(column)
+            marks.append(mark)
         merged.append(column)
     redundant = {column.name for column in merged} - {column.name for column in kept}
     return replace(cohort, confounders=tuple(merged), redundant=frozenset(redundant))
+
+
+def _mark(column: Column) -> float:
+    """A number that columns with the same information share, which spares comparing every pair."""
+    values = column.values[: len(_PROBE)][~column.gaps[: len(_PROBE)]]
+    if column.categorical:
+        values = number_by_appearance(np.unique(values, return_inverse=True)[1]).astype(np.float64)
+    if not (values != values[:1]).any():
+        return 0.0
+    values = values - values.mean()
+    return float(abs(values @ _PROBE[: len(values)]) / np.linalg.norm(values))
 
 
 @kernel

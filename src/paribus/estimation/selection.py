@@ -9,7 +9,7 @@ from paribus.core.errors import DataError
 from paribus.core.notes import Note
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
-from paribus.data.design import learner_features
+from paribus.data.design import COPIES_FOR_A_FIT, learner_features
 from paribus.data.screening import refuse_separating_confounder, screen_copies_of_outcome, without_redundancy
 from paribus.estimation.task import check_arms, sample_of
 from paribus.estimators.sample import ARMS
@@ -83,7 +83,7 @@ def _advice(cohort: Cohort) -> str:
 
 def _refuse_joint_separation(cohort: Cohort) -> None:
     def design_of(rows: Cohort) -> Floats:
-        return with_intercept(learner_features(rows, "The set of confounders", with_treatment=False)[0])
+        return with_intercept(learner_features(rows, "The set of confounders", False, COPIES_FOR_A_FIT)[0])
 
     # If some of the rows overlap then all do, and a few hundred nearly always show it.
     stride = 1 + len(cohort.rows) // _ROWS_TO_TRY

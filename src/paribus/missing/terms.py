@@ -10,7 +10,9 @@ from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
 from paribus.core.limits import design_too_large
+from paribus.core.memory import refuse_if_short_of_memory
 from paribus.core.wording import counted, quote
+from paribus.data.design import COPIES_FOR_A_FIT
 from paribus.missing.variables import Variable
 
 _BINS = 256
@@ -84,6 +86,9 @@ class Predictors:
         self.spans = [slice(first, end) for first, end in itertools.pairwise(edges)]
         if reason := design_too_large(len(variables[0].column.values), edges[-1]):
             raise DataError(f"The imputation model is too large: {reason}.\nUse fewer variables, or group levels.")
+        refuse_if_short_of_memory(
+            "The imputation model", COPIES_FOR_A_FIT * len(variables[0].column.values) * edges[-1]
+        )
         self.observed = np.zeros((len(variables[0].column.values), edges[-1]))
         self.observed[:, 0] = 1
         for variable, encoding, span in zip(variables, self.encodings, self.spans, strict=True):

@@ -1,5 +1,7 @@
 """The base of everything that users specify: frozen, closed to unknown keys, with plain errors."""
 
+import reprlib
+import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, Self
 
@@ -10,6 +12,8 @@ from paribus.core.wording import listing, printable, quote, suggestion
 
 _IN_OUTCOME = ' It belongs in the outcome, as in outcome = { time = "months", event = "death", horizon = 120 }.'
 _MISPLACED = dict.fromkeys(("time", "event", "horizon"), _IN_OUTCOME) | {"censoring": " It belongs to an analysis."}
+_SHORT = reprlib.Repr()  # It stops at a depth, where repr would run out of stack.
+_SHORT.maxstring = _SHORT.maxother = 80
 
 
 def refuse_unknown_keys(given: list[str], known: list[str]) -> None:
@@ -27,6 +31,17 @@ def refuse_unknown_choice(key: str, value: object, choices: tuple[str, ...], oth
         )
 
 
+def _refuse_huge_numbers(keys: dict[str, Any]) -> None:
+    """Python can neither print such a whole number nor turn it into a float."""
+    values, seen = list(keys.items()), set[int]()
+    for key, value in values:
+        if isinstance(value, int) and value.bit_length() >= sys.float_info.max_exp:
+            raise PlanError(f"{key} has a number with too many digits.\nShorten it.")
+        if isinstance(value, dict | list | tuple) and id(value) not in seen:
+            seen.add(id(value))
+            values += [(key, item) for item in (value.values() if isinstance(value, dict) else value)]
+
+
 class Checked(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
 
@@ -39,6 +54,7 @@ class Checked(BaseModel):
                     f"{type(self).__name__} was given a value with no key.\nName each one, as in {example}."
                 )
             refuse_unknown_keys(list(keys), list(type(self).model_fields))
+            _refuse_huge_numbers(keys)
             try:
                 super().__init__(**keys)
             except ValidationError as error:
@@ -58,4 +74,4 @@ class Checked(BaseModel):
         reason = first["msg"].replace("Input should", "It should").replace("a valid string", "text in quotes")
         if sum(other["loc"][0] == key for other in error.errors()) > 1:  # Each kind that it could be has failed.
             reason = "It is not of a kind that this key takes"
-        return f"{key} cannot be {printable(repr(first['input'])[:80])}. {reason}.\n{meaning}"
+        return f"{key} cannot be {printable(_SHORT.repr(first['input'])[:80])}. {reason}.\n{meaning}"

@@ -3,12 +3,13 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 
 import tomli_w
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from paribus.core.errors import PlanError
+from paribus.core.limits import MOST_TERMS
 from paribus.core.text import read_text
 from paribus.core.wording import printable, quote
 from paribus.spec.analysis import Analysis
@@ -45,6 +46,15 @@ class Plan(Checked):
     simulation: Simulation | None = None
     """The table [simulation], which only `simulate` reads."""
 
+    @model_validator(mode="after")
+    def _not_too_many_columns(self) -> Self:
+        if (count := len(self.question.confounders)) > MOST_TERMS:
+            raise PlanError(
+                f"There are {count:,} confounders, and the limit is {MOST_TERMS:,} terms in a model.\n"
+                "Keep those that may affect both treatment and outcome, or combine related ones into scores."
+            )
+        return self
+
     @property
     def analyses(self) -> Mapping[str, Analysis]:
         return self.analysis
@@ -71,6 +81,8 @@ def read_plan(path: str | Path) -> Plan:
             f"The plan {printable(str(path))} is not valid TOML: {error}.\n"
             'Text needs straight quotes, as in outcome = "weight", and a path needs forward slashes.'
         ) from None
+    except ValueError:  # Python does not read whole numbers of thousands of digits.
+        raise PlanError(f"The plan {printable(str(path))} has a number with too many digits.\nShorten it.") from None
     for section, kind in (("question", Question), ("analysis.primary", Analysis), ("simulation", Simulation)):
         for key in keys.keys() & kind.model_fields.keys():
             raise PlanError(f"The key {quote(key)} stands at the top of the plan.\nMove it under [{section}].")
