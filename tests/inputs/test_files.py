@@ -36,6 +36,7 @@ SAME = {
     "damage elsewhere": TABLE.assign(comment='said "no",\nthen left', dose="1,234").to_csv(index=False),
     "totals as a level": TABLE.assign(operation=["Total", "Subtotal"] * 40).iloc[:, ::-1].to_csv(index=False),
     "a column with no name": f"{HEADER},\n" + BODY.replace("\n", ",checked\n"),
+    "full-width digits": CLEAN.replace("\n1.", "\n\uff11\uff0e"),
     "typeset minus": CLEAN.replace("\n-", "\n\u2212"),
     "yes and no": TABLE.assign(a=TABLE["a"].map({0: "No ", 1: "YES"})).to_csv(index=False),
 }

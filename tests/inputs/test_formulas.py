@@ -21,6 +21,7 @@ def gformula(formula):
         ("a * age * sex - a:age:sex", None),
         ("a + np.log(age) + I(age > 50) + I(a * age / 10)", None),
         ("a + C(age > 40):site", None),
+        ("a\u00a0+ I(age\u00a0> 50)", "a + I(age > 50)"),
         ("a + I(age^2 + 1)", "a + I(age**2)"),
         ("a + I((age - 3 * sex)^2 / 2)", "a + I((age - 3 * sex)**2)"),
         ("a + I(age > 50 & sex == TRUE | age < 30)", "a + I(((age > 50) & (sex == 1)) | (age < 30))"),

@@ -245,6 +245,18 @@ def test_a_period_of_stata_is_its_first_day(tmp_path, shown_as, days):
     assert pb.read(path)["t"].to_list() == list(map(pd.Timestamp, days))
 
 
+def test_follow_up_between_months_needs_its_unit_if_the_horizon_could_be_months(tmp_path):
+    table = TEXT.assign(time=np.ceil(TEXT["time"] * 12), start=600.0 + TEXT.index % 24)
+    table = table.assign(end=table["start"] + table["time"])
+    pyreadstat.write_dta(table, path := tmp_path / "a.dta", variable_format={"start": "%tm", "end": "%tm"})
+    dates = {"time": None, "entry": "start", "exit": "end"}
+    assert_same(
+        run(path, "unadjusted", outcome=until(24, unit="months", **dates)), run(table, "unadjusted", outcome=until(24))
+    )
+    with pytest.raises(pb.DataError, match='Add unit = "months"'):
+        run(path, "unadjusted", outcome=until(24, **dates))
+
+
 def test_single_precision_keeps_an_event_at_the_horizon(tmp_path):
     pd.DataFrame({"time": np.float32([0.3, 16_777_218])}).to_stata(path := tmp_path / "a.dta", write_index=False)
     assert pb.read(path)["time"].to_list() == [0.3, 16_777_218]

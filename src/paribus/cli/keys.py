@@ -93,7 +93,7 @@ def _value(key: str, texts: list[str]) -> Any:
         codes: dict[str, list[str]] = {}
         for text in texts:
             column, _, listed = text.rpartition("=")
-            if not (column and (listed or key == "missing_codes")) or ("=" in column and "," in column):
+            if not column or not (listed or key == "missing_codes") or ("=" in column and "," in column):
                 raise PlanError(
                     f"{_flag(key)} cannot be {quote(text)}.\nWrite it as {_BY_COLUMN[key]}, once for each column."
                 )

@@ -9,7 +9,7 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import quote
-from paribus.data.numbers import Texts, are_gaps, is_number, mostly_numbers, parse
+from paribus.data.numbers import Texts, are_gaps, is_number, mostly_numbers, parse, stripped
 
 _ANY_MARK = ""
 
@@ -26,11 +26,11 @@ class Cells:
     @classmethod
     def of(cls, name: str, cells: Sequence[str] | Sequence[bytes]) -> "Cells":
         code, distinct = pd.factorize(np.array(cells, object))
-        stripped = [(cell.decode() if isinstance(cell, bytes) else cell).strip() for cell in distinct]
-        texts = np.array(stripped, np.dtypes.StringDType())
+        written = [stripped(cell.decode() if isinstance(cell, bytes) else cell) for cell in distinct]
+        texts = np.array(written, np.dtypes.StringDType())
         present = numeric = ~are_gaps(texts)
         if not (readings := _readings(texts[present])):
-            numbers = np.array([is_number(text) for text in stripped])
+            numbers = np.array([is_number(text) for text in written])
             if mostly_numbers(numbers[present], np.bincount(code)[present]):
                 numeric, readings = numbers, _readings(texts[numbers])
         return cls(name, code, texts, present, numeric, readings)

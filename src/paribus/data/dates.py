@@ -29,6 +29,7 @@ _STAND_INS = tuple(datetime.date(*day).toordinal() for day in ((1899, 12, 30), (
 _PLAUSIBLE = (datetime.date(1600, 1, 1).toordinal(), datetime.date(2200, 1, 1).toordinal())
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 _FEWEST_BACKWARDS = 5
+_MOST_MONTHS = 120
 _MOST_STAND_INS, _FEWEST_REAL, _FAR_IN_DAYS = 3, 5, 3_000
 
 
@@ -57,6 +58,16 @@ def time_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | N
     time = np.full(len(known), np.nan)
     time[known] = _anniversaries(first[known] - _EPOCH, last[known] - _EPOCH, 12 if unit == "years" else 1)
     return time
+
+
+def refuse_unclear_unit(entry: "pd.Series[Any]", exit: "pd.Series[Any]", horizon: float) -> None:
+    """Stata counts %tm dates in months, so a short horizon for such dates is unlikely to be meant in days."""
+    monthly = (series.dtype.kind == "M" and (series.dropna().dt.day == 1).all() for series in (entry, exit))
+    if horizon <= _MOST_MONTHS and all(monthly):
+        raise DataError(
+            f"{quote(entry.name)} and {quote(exit.name)} are whole months, and whether the horizon {horizon:g} is in "
+            'days cannot be told.\nAdd unit = "months", "years" or "days" to the outcome, with horizon in that unit.'
+        )
 
 
 def _without_arrow(series: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -14,7 +14,7 @@ from paribus.core.notes import Note, listed
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import likely_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
-from paribus.data.dates import refuse_far_from_the_rest, time_between
+from paribus.data.dates import refuse_far_from_the_rest, refuse_unclear_unit, time_between
 from paribus.data.labelled import labels_reverse_codes
 from paribus.data.numbers import GAPS, as_number, as_text
 from paribus.data.roles import named_level
@@ -106,6 +106,8 @@ def _follow_up_time(
     else:
         for name in names:
             without_codes(series(name), name, codes.get(name, ()), notes)
+        if outcome.unit is None:
+            refuse_unclear_unit(entry, exit, max(outcome.horizon))
         unit = outcome.unit or "days"
         time = time_between(entry, exit, outcome.date_order, unit)
     if np.isnan(time).all():

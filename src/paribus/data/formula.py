@@ -26,6 +26,7 @@ _TOKEN = re.compile(
       | `(?P<quoted>(?:[^`]|``)+)`
       | (?P<kept>(?:\d++\.?\d*+|\.\d++)(?:[eE][-+]?\d++)?(?!\w) | %in% | [^\W\d][\w.]*(?=\s*(?:\(|=(?!=))))
       | (?P<sign>\^ | &+ | \|+)
+      | (?P<space>[^\S\x00-\x7f])
       | (?P<name>\w[\w.]*)""",
     re.VERBOSE,
 )
@@ -82,6 +83,8 @@ def parse_formula(text: str, allowed: tuple[str, ...]) -> Formula:
     def placeholder(match: re.Match[str]) -> str:
         if match["text"] or match["kept"]:
             return match[0]
+        if match["space"]:  # Such as the no-break one of text that was pasted.
+            return " "
         if match["sign"]:  # R's signs, as the Python ones that bind as tightly.
             return _SIGNS[match["sign"][0]]
         if match["name"] in _WORDS and match["name"] not in known:

@@ -22,6 +22,7 @@ TRUTHS = {"no": 0, "yes": 1, "n": 0, "y": 1, "false": 0, "true": 1}
 _SHEET_ERROR = re.compile(r"#[A-ZÄÖÜ¡¿/_0]{3,}[!?]|#{4,}|#GETTING_DATA")
 _GROUPING = "[ '\u00a0\u202f\u2019]"
 _MINUS = "\u2212"
+_FULL_WIDTH = {ord(sign) + 0xFEE0: sign for sign in "0123456789.+-"}
 
 
 def _pattern(mark: str, thousands: str) -> re.Pattern[str]:
@@ -41,11 +42,17 @@ def is_sheet_error(text: str) -> bool:
     return bool(_SHEET_ERROR.fullmatch(text))
 
 
+def stripped(text: str) -> str:
+    """A number that was typed in full-width characters, as East Asian keyboards do, gets the usual ones."""
+    text = text.strip()
+    return usual if not text.isascii() and is_number(usual := text.translate(_FULL_WIDTH)) else text
+
+
 def as_text(value: object) -> str:
     if isinstance(value, datetime.datetime):
         return str(value.replace(tzinfo=None)).removesuffix(" 00:00:00")
     whole = isinstance(value, float) and value.is_integer()
-    return f"{value:.0f}" if whole else str(value).strip()
+    return f"{value:.0f}" if whole else stripped(str(value))
 
 
 def as_number(text: str) -> float | None:
