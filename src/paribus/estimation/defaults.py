@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from paribus.core.errors import PlanError
+from paribus.core.limits import design_too_large
 from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
 from paribus.data.formula import default_term, main_effects
@@ -74,7 +75,8 @@ def _default_formula(key: str, cohort: Cohort) -> str:
     # Who drops out may differ by arm, as when one treatment fails the sick and the other harms the healthy.
     width = sum(len(column.counts[0]) - 1 if column.categorical else 1 for column in columns)
     smaller_arm = np.count_nonzero(cohort.in_smaller_arm)
-    by_arm = key == "observation_model" and smaller_arm >= _ROWS_PER_TERM * (width + 1)
+    has_room = smaller_arm >= _ROWS_PER_TERM * (width + 1) and not design_too_large(2 * len(cohort.rows), 2 * width + 1)
+    by_arm = key == "observation_model" and has_room
     return " + ".join([treatment, *terms, *(f"{treatment}:{term}" for term in terms if by_arm)])
 
 

@@ -19,6 +19,7 @@ from paribus.survival.candidates import Predictors
 from paribus.survival.follow_up import CAUSE, FollowUp
 from paribus.survival.hazard_terms import HazardTerms
 
+_COPIES_TO_LEARN = 5  # The peak memory of choosing the hazard models' terms, in multiples of their matrix.
 _COMPARED_BY = {"gformula": "outcome_model", "cox": "outcome_model", "msm": "msm_model"}
 
 
@@ -146,7 +147,7 @@ def _predictors(cohort: Cohort) -> Predictors:
         if column.has_levels
         for level in column.counts[0][int(column.has_at_most(2)) :]
     ]
-    refuse_if_too_large("censoring_model", 2 * len(cohort.rows), len(measurements) + len(levels))
+    refuse_if_too_large("censoring_model", len(cohort.rows), len(measurements) + len(levels), _COPIES_TO_LEARN)
     return Predictors.of(len(cohort.rows), measurements, [column.values == level for column, level in levels])
 
 
