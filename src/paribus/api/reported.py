@@ -62,5 +62,5 @@ def write_report(path: str | Path, *parts: Reported) -> Path:
     from paribus.report.html import page
 
     target = check_report(path, [file for part in parts for file in part._inputs()])
-    write_whole(target, page([part._document() for part in parts]).encode())
+    write_whole({target: page([part._document() for part in parts]).encode()})
     return target

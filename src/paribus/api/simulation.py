@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
@@ -26,7 +27,7 @@ from paribus.simulation.performance import KEYS, summarise
 from paribus.simulation.replicates import OwnEstimator, OwnGenerator
 from paribus.simulation.runner import run
 from paribus.simulation.setting_up import SetUp, for_own_generator, for_plasmode
-from paribus.simulation.store import Store
+from paribus.simulation.store import Store, digest_of_study
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.plasmode import Plasmode, Simulation
@@ -92,22 +93,24 @@ def simulate(
         else:
             set_up = _for_plasmode(data, question, analyses, simulation, seed)
         identity = {"version": version("paribus"), "plan": set_up.plan, "fingerprint": set_up.fingerprint()}
-        stored = store and store.check(identity)
-        job = set_up.job(team)
-        chunks = store.chunks() if store and stored else []
-        if store and chunks:
-            store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
-        if not stored:
-            chunks.append(job.run(range(1), strict=True))
-            origin = {"files": {key: path.name for key, path in files.items()}, "versions": versions()}
-            stored = identity | origin | set_up.context(job, team)
-            if store:
-                store.write_study(stored)
-                store.write(chunks[0])
-        for chunk in run(job, simulation.replicates, chunks.copy(), team, scheduler):
-            if store:
-                store.write(chunk)
-            chunks.append(chunk)
+        with store.claimed() if store else nullcontext():
+            stored = store and store.check(identity)
+            job = set_up.job(team)
+            chunks = store.chunks(stored) if store and stored else []
+            if store and chunks:
+                store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
+            if not stored:
+                chunks.append(job.run(range(1), strict=True))
+                origin = {"files": {key: path.name for key, path in files.items()}, "versions": versions()}
+                stored = identity | origin | set_up.context(job, team)
+                if store:
+                    stored["digest"] = digest_of_study(identity, chunks[0])
+                    store.write_study(stored)
+                    store.write(chunks[0], stored)
+            for chunk in run(job, simulation.replicates, chunks.copy(), team, scheduler):
+                if store:
+                    store.write(chunk, stored)
+                chunks.append(chunk)
     return Study(
         stored, chunks, simulation.replicates, files | ({"out": store.folder.absolute()} if store else {}), job
     )

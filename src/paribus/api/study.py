@@ -228,7 +228,7 @@ def open_study(folder: str | Path) -> Study:
     store = Store(Path(folder))
     if (stored := store.read_study()) is None:
         raise DataError(f"{printable(str(folder))} holds no simulation.\nName the folder that was given as out.")
-    chunks = store.chunks()
+    chunks = store.chunks(stored)
     return Study(
         stored, chunks, max((chunk.replicates.stop for chunk in chunks), default=0), {"out": Path(folder).absolute()}
     )

@@ -1,42 +1,25 @@
 """The one way in which work is spread over cores and its progress is reported."""
 
-import functools
 import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
 
-import numpy as np
-from threadpoolctl import ThreadpoolController
-
-from paribus.core.errors import PlanError
+from paribus.core.blas import one_blas_thread as one_blas_thread
+from paribus.core.errors import ParibusError, PlanError
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 SECONDS_WORTH_PROCESSES = 3
-_LARGE_BLOCK = 30_000_000
 
 # Takes results as they come, their number and a label; hands the results on.
 Tracker = Callable[[Iterable[Any], int, str], Iterable[Any]]
-
-
-@functools.cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  The kernels use SciPy's BLAS, which must be loaded to be limited.
-
-    # Once glibc has freed a block this large, it reuses smaller ones and stops faulting fresh pages in for each array.
-    np.empty(_LARGE_BLOCK, np.uint8)
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> Any:
-    """A context in which BLAS sums in one order, whatever the number of workers."""
-    return _thread_pools().limit(limits=1)
 
 
 @contextmanager
@@ -50,6 +33,16 @@ def _children_ignore_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.signal(signal.SIGINT, handler)
+
+
+def _unless_killed(results: Iterable[Outcome]) -> Iterator[Outcome]:
+    try:
+        yield from results
+    except BrokenExecutor:
+        raise ParibusError(
+            "A worker process was killed, most likely for want of memory.\n"
+            "Use fewer workers. A simulation's folder keeps its finished chunks, and the same command resumes."
+        ) from None
 
 
 @dataclass(frozen=True)
@@ -102,7 +95,7 @@ class Workers:
         pool = Parallel(self.count, prefer="threads" if threads else None, return_as=order, max_nbytes=None)
         with nullcontext() if threads else _children_ignore_ctrl_c():
             results: Iterable[Outcome] = pool(delayed(task)(item) for item in items)
-        return results
+        return _unless_killed(results)
 
     def tracked(self, results: Iterable[Outcome], total: int, label: str) -> Iterable[Outcome]:
         return self.track(results, total, label) if self.track else results

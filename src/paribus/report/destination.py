@@ -4,7 +4,7 @@ import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from paribus.core.errors import DataError, PlanError
@@ -58,22 +58,25 @@ def check_export(path: object, job: str, inputs: Sequence[Path], coming: Path | 
     return folder
 
 
-def write_whole(target: Path, content: bytes) -> None:
-    """A new file takes the name, so one that is linked to the old file keeps what it held."""
-    partial = target.with_name(f".{secrets.token_hex(4)}.part")
+def write_whole(contents: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are written. A new file takes each name, so a link keeps what it held."""
+    partials = {target: target.with_name(f".{secrets.token_hex(4)}.part") for target in contents}
     try:
-        target.parent.mkdir(exist_ok=True)
-        partial.write_bytes(content)
-        with contextlib.suppress(OSError):  # A file that was private stays so.
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        for target, partial in partials.items():
+            target.parent.mkdir(exist_ok=True)
+            partial.write_bytes(contents[target])
+            with contextlib.suppress(OSError):  # A file that was private stays so.
+                shutil.copymode(target, partial)
+        for target, partial in partials.items():
+            partial.replace(target)
     except OSError as error:
         raise DataError(
             f"{_name(target)} cannot be written: {error.strerror}.\nMake room, or name another place."
         ) from None
     finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+        for partial in partials.values():
+            with contextlib.suppress(OSError):
+                partial.unlink()
 
 
 def _name(path: Path) -> str:

@@ -1,6 +1,8 @@
-"""Progress bars and word of compilation, on standard error."""
+"""Progress, in a terminal or a notebook, and word of compilation."""
 
 import sys
+import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -8,6 +10,8 @@ from typing import Any
 from numba.core import event
 
 from paribus.core.parallel import Tracker
+
+_SECONDS_BETWEEN_UPDATES = 1
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
@@ -33,12 +37,51 @@ def _track(results: Iterable[Any], total: int, label: str) -> Iterator[Any]:
     yield from track(results, label, total, console=Console(stderr=True), transient=True)
 
 
+class _NotebookLine:
+    """One line of a cell's output, which appears only if the work lasts. rich's bars would need ipywidgets."""
+
+    def __init__(self) -> None:
+        self._started = self._updated = time.monotonic()
+        self._output: Any = None
+
+    def track(self, results: Iterable[Any], total: int, label: str) -> Iterator[Any]:
+        for done, result in enumerate(results, 1):
+            if time.monotonic() - self._updated >= _SECONDS_BETWEEN_UPDATES:
+                self._show(f"{label}: {done / total:.0%}")
+            yield result
+
+    def finish(self) -> None:
+        if self._output is not None:
+            self._show(f"Ran for {time.monotonic() - self._started:,.0f} s.")
+
+    def _show(self, text: str) -> None:
+        from IPython.display import display
+
+        if self._output is None:
+            self._output = display({"text/plain": text}, raw=True, display_id=True)
+        else:
+            self._output.update({"text/plain": text}, raw=True)
+        self._updated = time.monotonic()
+
+
+def _is_notebook() -> bool:
+    return "IPython" in sys.modules and hasattr(sys.modules["IPython"].get_ipython(), "kernel")
+
+
 @contextmanager
 def reporting(wanted: bool) -> Iterator[Tracker | None]:
-    """Bars are drawn only where someone watches: in a terminal or a notebook."""
+    """Progress is shown only where someone watches."""
     if not wanted:
         yield None
         return
-    watched = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
     with event.install_listener("numba:compile", _Compiling()):
-        yield _track if watched else None
+        if threading.current_thread() is not threading.main_thread():  # A bar takes over the process's streams.
+            yield None
+        elif _is_notebook():
+            line = _NotebookLine()
+            try:
+                yield line.track
+            finally:
+                line.finish()
+        else:
+            yield _track if sys.stderr is not None and sys.stderr.isatty() else None

@@ -9,9 +9,11 @@ from typing import Any
 
 import pandas as pd
 
+from paribus.core.locks import locked
 from paribus.core.wording import printable
 from paribus.report.destination import write_whole
 
+_SECONDS_TO_WAIT = 60  # For another export into the folder, which this one then replaces.
 _FORMULA = re.compile(r"(?![+-]?\d+(\.\d+)?$)\s*[=+\-@]")
 _FORMULA_IN_PART = re.compile(r'(?<=;)(?=[\s"]*[=+\-@])')  # Where the separator is a semicolon, a cell starts here.
 
@@ -34,6 +36,7 @@ def _inert(value: Any) -> Any:
 
 def export(folder: Path, manifest: str, about: Mapping[str, Any], tables: Mapping[str, pd.DataFrame]) -> None:
     """Empty tables are written too, or one from an earlier export would pass for this one's."""
-    contents = {f"{name}.csv": as_csv(table) for name, table in tables.items()}
-    for name, content in ({manifest: json.dumps(about, indent=2).encode()} | contents).items():
-        write_whole(folder / name, content)
+    contents = {folder / manifest: json.dumps(about, indent=2).encode()}
+    contents |= {folder / f"{name}.csv": as_csv(table) for name, table in tables.items()}
+    with locked(folder, "export", _SECONDS_TO_WAIT):
+        write_whole(contents)

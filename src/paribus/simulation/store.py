@@ -1,9 +1,11 @@
 """A simulation's folder: `study.json`, and a JSON file in `chunks` for each run of replicates."""
 
 import contextlib
+import hashlib
 import json
 import os
 import secrets
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,18 @@ from typing import Any
 import numpy as np
 
 from paribus.core.errors import DataError, PlanError
+from paribus.core.locks import locked
 from paribus.core.wording import listing, printable
 from paribus.simulation.replicates import NUMBERS, Chunk
 
 FORMAT = 1
 _IDENTITY = {"version": "the version of paribus", "plan": "the plan", "fingerprint": "the data"}
+
+
+def digest_of_study(identity: dict[str, Any], first: Chunk) -> str:
+    """What ties chunks to a study. The first replicate's numbers tell apart functions whose code is the same."""
+    numbers = [f"{number:.6g}" for number in first.numbers.flat]
+    return hashlib.sha256(json.dumps([identity, numbers], sort_keys=True).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -34,11 +43,18 @@ class Store:
             raise DataError(f"{self._name} is not in a format that this paribus knows.\nUse a later version.")
         return study
 
+    @contextlib.contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For one run, from its first look at the folder to its last chunk."""
+        others = [path for path in self.folder.glob("*") if path.suffix not in (".part", ".lock")]
+        if self.folder.is_file() or (others and self.read_study() is None):
+            raise PlanError(f"{self._name} holds something other than a simulation.\nName a new or empty folder.")
+        with locked(self.folder, "simulation"):
+            yield
+
     def check(self, identity: dict[str, Any]) -> dict[str, Any] | None:
         """The stored study, if there is one. It must be the one that is asked for."""
         if (study := self.read_study()) is None:
-            if self.folder.is_file() or any(path.suffix != ".part" for path in self.folder.glob("*")):
-                raise PlanError(f"{self._name} holds something other than a simulation.\nName a new or empty folder.")
             return None
         if changed := [
             words for key, words in _IDENTITY.items() if study.get(key) != json.loads(json.dumps(identity[key]))
@@ -61,25 +77,31 @@ class Store:
     def write_study(self, study: dict[str, Any]) -> None:
         self._write(self.folder / "study.json", json.dumps({"format": FORMAT, **study}, indent=1, allow_nan=False))
 
-    def write(self, chunk: Chunk) -> None:
+    def write(self, chunk: Chunk, study: dict[str, Any]) -> None:
         rows = [
             [int(row[0]), int(row[1]), *(None if value != value else value for value in row[2:])]
             for row in chunk.numbers.tolist()
         ]
         first, end = chunk.replicates.start, chunk.replicates.stop
         content = {"first": first, "end": end, "keys": chunk.keys, "rows": rows, "failures": chunk.failures}
+        content["study"] = study.get("digest")
         self._write(self.folder / "chunks" / f"{first:08d}-{end:08d}.json", json.dumps(content, allow_nan=False))
 
-    def chunks(self) -> list[Chunk]:
-        return [self._chunk(path) for path in sorted(self.folder.glob("chunks/[0-9]*.json"))]
+    def chunks(self, study: dict[str, Any]) -> list[Chunk]:
+        return [self._chunk(path, study.get("digest")) for path in sorted(self.folder.glob("chunks/[0-9]*.json"))]
 
-    def _chunk(self, path: Path) -> Chunk:
+    def _chunk(self, path: Path, digest: str | None) -> Chunk:
         content = self._read(path)
         try:
+            if content.get("study") != digest:  # Version 0.1.0 wrote neither.
+                raise DataError(
+                    f"{printable(str(path))} is from another study.\n"
+                    "Move it out of the folder. Resuming then runs those replicates for this one."
+                )
             numbers = np.array(content["rows"], np.float64).reshape(-1, 2 + len(NUMBERS))
             keys, failures = (list(map(tuple, content[name])) for name in ("keys", "failures"))
             return Chunk(range(content["first"], content["end"]), keys, numbers, failures)
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise self._damaged(path, "it is not a chunk") from None
 
     def _read(self, path: Path) -> Any:

@@ -1,6 +1,7 @@
 """Running a study, and what that returns."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from importlib.metadata import version
 from numbers import Integral
@@ -10,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from paribus.core.errors import DataError, PlanError
+from paribus.core.locks import locked
 from paribus.core.wording import counted, printable
 from paribus.report.layout import wrap
 from paribus.spec.checked import refuse_unknown_choice
@@ -41,9 +43,11 @@ class Reproduction:
     @cached_property
     def figures(self) -> dict[str, "Figure"]:
         """A matplotlib figure for each table."""
+        from paribus.report.plots.canvas import SETTINGS_IN_USE
         from paribus.studies.figures import figure_of
 
-        return {name: figure_of(own, self._design.tables[name].drawn) for name, own in self._cells.items()}
+        with SETTINGS_IN_USE:
+            return {name: figure_of(own, self._design.tables[name].drawn) for name, own in self._cells.items()}
 
     def to_dict(self) -> dict[str, Any]:
         """What `--json` prints."""
@@ -109,9 +113,11 @@ def reproduce(
     folder = None if out is None else Path(out, f"{study}-seed-{seed}")
     fewest = min(filter(None, sizes.values()))
     runs = {name: Run(replicates or sizes[name] or fewest, int(seed), workers, folder, progress) for name in names}
-    done = Reproduction(design, {name: list(design.tables[name].cells(run)) for name, run in runs.items()}, runs)
-    if folder is not None:
-        _save(done.figures, folder)
+    with nullcontext() if folder is None else locked(folder, "reproduction"):
+        cells = {name: list(design.tables[name].cells(run)) for name, run in runs.items()}
+        done = Reproduction(design, cells, runs)
+        if folder is not None:
+            _save(done.figures, folder)
     return done
 
 

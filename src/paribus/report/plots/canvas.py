@@ -5,6 +5,7 @@ import io
 import math
 import re
 import textwrap
+import threading
 import warnings
 from collections.abc import Callable
 from typing import ParamSpec
@@ -41,6 +42,8 @@ _STYLE = {
     "svg.fonttype": "none",  # The browser draws the text, so it has every script and can be searched.
 }
 
+SETTINGS_IN_USE = threading.RLock()  # Matplotlib has one set for the process, so threads draw in turn.
+
 
 class Plot(Figure):
     """A notebook shows it even if pyplot was never imported."""
@@ -55,7 +58,7 @@ def drawing(draw: Callable[Arguments, Figure]) -> Callable[Arguments, Figure]:
 
     @functools.wraps(draw)
     def styled(*arguments: Arguments.args, **keys: Arguments.kwargs) -> Figure:
-        with matplotlib.style.context(["default", _STYLE]):
+        with SETTINGS_IN_USE, matplotlib.style.context(["default", _STYLE]):
             figure = draw(*arguments, **keys)
             for text in figure.findobj(Text):
                 text.set(parse_math=False, usetex=False)
@@ -128,7 +131,11 @@ def add_legend(figure: Figure) -> None:
 def as_svg(figure: Figure, salt: str) -> str:
     """An element to put in a page. `salt` keeps its ids apart from those of the others there."""
     metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-    with matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]), warnings.catch_warnings():
+    with (
+        SETTINGS_IN_USE,
+        matplotlib.style.context(["default", _STYLE, {"svg.hashsalt": salt}]),
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
         figure.savefig(text := io.StringIO(), format="svg", metadata=metadata)
     drawn = text.getvalue()
