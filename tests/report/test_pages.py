@@ -17,7 +17,6 @@ from pages import Page
 from scipy.stats import binomtest
 
 import paribus as pb
-from paribus.report.discretion import discreet
 
 FORMULAS = {"treatment_model": "age + sex", "outcome_model": "a + age"}
 HOSTILE = ["<script>document.title='x'</script>", "_cost in $ or \\frac{$", "年齢 \x1b[31m\u202e", "=1+1"]
@@ -194,15 +193,6 @@ def test_no_person_and_no_folder_appears_and_the_plan_reruns(cohort, tmp_path):
     assert result.fingerprint in page.text
     (tmp_path / "plan.toml").write_text(page.plan)
     assert pb.estimate(tmp_path / "plan.toml", workers=1).table.equals(result.table)
-
-
-def test_a_quoted_error_loses_the_last_times_and_the_folders():
-    data = followed()
-    with pytest.raises(pb.DataError, match="which is at") as refused:
-        run(data, "iptw", outcome=until(50))
-    assert discreet(str(refused.value), []).startswith("The horizon 50 is past the last follow-up.\n")
-    note = r"No file '/home/ann/fit.pkl' or C:\Users\ann\fit.pkl for mg/dL, a / b or (x/y/z)"
-    assert discreet(note, []) == "No file 'fit.pkl' or fit.pkl for mg/dL, a / b or (x/y/z)"
 
 
 def test_monte_carlo_intervals(study):

@@ -7,6 +7,7 @@ from paribus.api.result import Result
 from paribus.core.notes import Note
 from paribus.core.parallel import Workers
 from paribus.core.wording import quote
+from paribus.estimation.census import Census
 from paribus.estimation.findings import analyse
 from paribus.missing.patterns import patterns_of
 from paribus.report.diagnostics import Diagnostics
@@ -53,5 +54,6 @@ def estimate(
     ]
     setting = Setting(plan.question, cohort.arms, cohort.events, len(frame), patterns_of(cohort), plan.seed, notes)
     # The copy lets go of the matrices that the cohort remembers.
-    diagnostics = Diagnostics(replace(cohort), findings, len(frame), plan.seed, workers, progress)
+    kept = replace(cohort)
+    diagnostics = Diagnostics(kept, Census.of(frame, kept), findings, len(frame), plan.seed, workers, progress)
     return Result(resolved, setting, diagnostics, compared, frame.index)

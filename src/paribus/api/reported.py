@@ -1,32 +1,38 @@
 """What a result and a study share: a report, and an export of their tables."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
 
+from paribus.core.notes import Disclosure
 from paribus.report.blocks import Block, Document
-from paribus.report.destination import MANIFESTS, TABLES, check_export, check_report, write_whole
-from paribus.report.discretion import discreet
+from paribus.report.destination import MANIFESTS, TABLES, check_export, check_report, disclosure_for, write_whole
 
 
 class Reported(ABC):
     _JOB: ClassVar[str]
 
-    def report(self, path: str | Path) -> Path:
-        """Write one HTML file that needs no other, and holds no person's row. Its name must end in .html."""
-        return write_report(path, self)
+    def report(self, path: str | Path, *, min_count: int | None = None) -> Path:
+        """Write one HTML file that needs no other. Its name must end in .html.
 
-    def export(self, folder: str | Path) -> Path:
-        """Write each table to a CSV file that is safe to open in a spreadsheet, with the plan beside them."""
+        It holds no person's row, and names no level that fewer than five people have. With `min_count`, it also
+        withholds every count of people from 1 to just below that, and what would give one away.
+        """
+        return write_report(path, [self], min_count)
+
+    def export(self, folder: str | Path, *, min_count: int | None = None) -> Path:
+        """Write each table to a CSV file that is safe to open in a spreadsheet, with the plan beside them.
+
+        It withholds what a report does. A count that is withheld is an empty cell.
+        """
         from paribus.report.spreadsheet import export
 
-        target = check_export(folder, self._JOB, self._inputs())
-        tables = self._tables()
-        for name in (name for name, table in tables.items() if "failure" in table):
-            tables[name] = tables[name].assign(failure=tables[name]["failure"].map(self._tidy, na_action="ignore"))
-        export(target, MANIFESTS[self._JOB], self._about(), tables)
+        disclosure, target = disclosure_for(min_count), check_export(folder, self._JOB, self._inputs())
+        about, tables = self._exported(disclosure)
+        export(target, MANIFESTS[self._JOB], about | {"min_count": disclosure.min_count}, tables)
         return target
 
     def _repr_html_(self) -> str:
@@ -37,30 +43,25 @@ class Reported(ABC):
     def _tables(self) -> dict[str, pd.DataFrame]:
         return {name: getattr(self, name) for name in TABLES[self._JOB]}
 
-    def _tidy(self, note: str) -> str:
-        return discreet(note, self._named_files())
-
+    @abstractmethod
     def _inputs(self) -> list[Path]:
         """All that must not be overwritten."""
-        return self._named_files()
 
     @abstractmethod
-    def _named_files(self) -> list[Path]: ...
-
-    @abstractmethod
-    def _about(self) -> dict[str, Any]:
-        """The notes, the plan, the fingerprint and the versions, fit to be passed on."""
+    def _exported(self, disclosure: Disclosure) -> tuple[dict[str, Any], Mapping[str, pd.DataFrame]]:
+        """The notes, the plan, the fingerprint and the versions; and the tables. Both are fit to be passed on."""
 
     @abstractmethod
     def _summary(self) -> list[Block]: ...
 
     @abstractmethod
-    def _document(self) -> Document: ...
+    def _document(self, disclosure: Disclosure) -> Document: ...
 
 
-def write_report(path: str | Path, *parts: Reported) -> Path:
+def write_report(path: str | Path, parts: Sequence[Reported], min_count: int | None) -> Path:
     from paribus.report.html import page
 
+    disclosure = disclosure_for(min_count)
     target = check_report(path, [file for part in parts for file in part._inputs()])
-    write_whole({target: page([part._document() for part in parts]).encode()})
+    write_whole({target: page([part._document(disclosure) for part in parts]).encode()})
     return target

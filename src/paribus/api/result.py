@@ -31,6 +31,7 @@ from paribus.report import result_summary
 from paribus.report.blocks import Block, Document
 from paribus.report.diagnostics import Diagnostics
 from paribus.report.provenance import versions
+from paribus.report.redaction import Redacted, redacted
 from paribus.report.terminal import Setting, describe, render
 from paribus.spec.plan import Plan
 
@@ -71,15 +72,7 @@ class Result(Reported):
     @cached_property
     def notes(self) -> list[str]:
         """All that was left out, bounded or assumed. With several analyses, a note begins with its name."""
-        return list(map(str, self._notes()))
-
-    def _notes(self) -> list[Note]:
-        several = len(self._findings) > 1
-        return self._setting.notes + [
-            note.framed(f"{printable(name)}: ") if several else note
-            for name, one in self._findings.items()
-            for note in one.notes
-        ]
+        return list(map(str, _notes(self._setting, self._findings)))
 
     @cached_property
     def overlap(self) -> pd.DataFrame:
@@ -162,7 +155,7 @@ class Result(Reported):
     @cached_property
     def scores(self) -> pd.DataFrame:
         """The share of each arm in each bin of the propensity score, `before` and `after` weighting."""
-        return self._diagnostics.scores()
+        return self._diagnostics.scores().drop(columns="people")
 
     @cached_property
     def e_values(self) -> pd.DataFrame:
@@ -274,24 +267,31 @@ class Result(Reported):
             raise PlanError(f"{'The result' if analysis is None else quote(analysis)} has no {what}.\n{advice}")
         return own
 
-    def _named_files(self) -> list[Path]:
+    def _inputs(self) -> list[Path]:
         return [] if self.plan.data is None else [self.plan.data]
 
-    def _about(self) -> dict[str, Any]:
+    def _redacted(self, disclosure: Disclosure) -> Redacted:
         plan = self.plan.to_dict() | ({} if self.plan.data is None else {"data": self.plan.data.name})
-        notes = [note.text(Disclosure()) for note in self._notes()]
-        about = {"question": describe(self._setting), "notes": notes, "plan": plan}
+        return redacted(self._setting, self._diagnostics, self._tables(), plan, disclosure)
+
+    def _about(self, safe: Redacted) -> dict[str, Any]:
+        notes = [note.text(safe.disclosure) for note in _notes(safe.setting, safe.findings)]
+        about = {"question": describe(safe.setting), "notes": notes, "plan": safe.plan}
         return about | {"fingerprint": self.fingerprint, "versions": self._versions}
+
+    def _exported(self, disclosure: Disclosure) -> tuple[dict[str, Any], Mapping[str, pd.DataFrame]]:
+        safe = self._redacted(disclosure)
+        return self._about(safe), safe.tables
 
     def _summary(self) -> list[Block]:
         parts = self._setting, self._findings
         return [*result_summary.summary(*parts), *result_summary.notes(*parts)]
 
-    def _document(self) -> Document:
+    def _document(self, disclosure: Disclosure) -> Document:
         from paribus.report.result_page import ResultPage
 
-        page = ResultPage(self._setting, self._diagnostics, self._compared, self._tables(), self._about(), Disclosure())
-        return page.document()
+        safe = self._redacted(disclosure)
+        return ResultPage(safe, self._diagnostics, self._compared, self._about(safe)).document()
 
     def _estimates(self) -> Records:
         return self._records(lambda findings: findings.estimates)
@@ -333,3 +333,11 @@ class Result(Reported):
             for (key, measure), records in one.evidence.learners.items()
             for record in records
         ]
+
+
+def _notes(setting: Setting, findings: Mapping[str, Findings]) -> list[Note]:
+    return setting.notes + [
+        note.framed(f"{printable(name)}: ") if len(findings) > 1 else note
+        for name, one in findings.items()
+        for note in one.notes
+    ]

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Mapping
 from contextlib import nullcontext
+from dataclasses import replace
 from importlib.metadata import version
 from numbers import Real
 from pathlib import Path
@@ -14,10 +15,11 @@ import pandas as pd
 from paribus.api.inputs import Data, frame_from, plan_from
 from paribus.api.study import Study
 from paribus.core.errors import DataError, PlanError
-from paribus.core.notes import Note
+from paribus.core.notes import Note, Private
 from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
 from paribus.data.polars_frames import as_pandas
+from paribus.estimation.census import Census
 from paribus.estimation.findings import expand
 from paribus.generators.source import columns_to_read, read_source
 from paribus.report.progress import reporting
@@ -34,6 +36,8 @@ from paribus.spec.plasmode import Plasmode, Simulation
 from paribus.spec.question import Question
 
 Candidates = Analysis | OwnEstimator | Mapping[str, Analysis | OwnEstimator]
+
+_WITHHELD = "(withheld)"
 
 
 def simulate(
@@ -152,10 +156,23 @@ def _for_plasmode(
     path = simulation.outcome_data
     outside = None if path is None else frame_from(None, path, plan.question.columns, plan.question.coded)
     source = read_source(frame, plan.question, simulation, outside, notes)
-    words = describe(
-        Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
-    )
-    return for_plasmode(source, plan, _expanded(named or plan.analysis), simulation, words, notes)
+    unread = [] if source.knows_outcome else plan.question.outcome_columns
+    census = Census.of(frame, source.cohort, unread + [plan.question.treatment] * (not source.knows_treatment))
+    setting = Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
+    candidates = _expanded(named or plan.analysis)
+    return for_plasmode(source, census, plan, candidates, simulation, _in_words(setting, census), notes)
+
+
+def _in_words(setting: Setting, census: Census) -> Note:
+    """The question, which names the arms and the event only if it may name them all."""
+    question = setting.question
+    levels = [(question.treatment, arm) for arm in setting.arms] + [(question.outcome_name, *setting.events[:1])]
+    people = [
+        census.people[column][level] for column, *own in levels for level in own if level in census.people[column]
+    ]
+    nameless = replace(setting, arms=(_WITHHELD, _WITHHELD), events=(_WITHHELD,) * len(setting.events))
+    words = Private(describe(setting), describe(nameless), min(people)) if people else describe(setting)
+    return Note.of("question", [words])
 
 
 def _for_own_generator(

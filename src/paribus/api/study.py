@@ -1,5 +1,6 @@
 """What `simulate` returns."""
 
+import pickle
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
@@ -10,13 +11,16 @@ import pandas as pd
 
 from paribus.api.reported import Reported
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Disclosure
 from paribus.core.wording import printable, quote
+from paribus.estimation.census import without_rare_levels
 from paribus.report.blocks import Block, Bullets, Document, Paragraph
 from paribus.report.destination import stored_files
 from paribus.report.study import render_study
 from paribus.report.study_summary import summary
 from paribus.simulation.monte_carlo import monte_carlo_intervals
 from paribus.simulation.performance import summarise
+from paribus.simulation.redaction import redacted_chunk, redacted_study
 from paribus.simulation.replicates import Chunk, Job, as_table
 from paribus.simulation.store import Store
 from paribus.simulation.verdict import judge, verdict
@@ -41,7 +45,7 @@ class Study(Reported):
         files: Mapping[str, Path],
         job: Job | None = None,
     ) -> None:
-        self._stored, self._job = stored, job
+        self._stored, self._chunks, self._count, self._job = stored, chunks, replicates, job
         self._files = files  # Those that are known of `data`, `outcome_data` and the folder `out`.
         self.seed: int = stored["plan"]["seed"]
         known = [
@@ -115,7 +119,7 @@ class Study(Reported):
 
     @cached_property
     def notes(self) -> list[str]:
-        notes = list(self._stored["notes"])
+        notes = list(map(str, self._stored["notes"]))
         for (framework, name), own in self.failures.groupby(["framework", "analysis"], sort=False):
             under = f" under {framework}" * (len(self._stored["frameworks"]) > 1)
             cause = own["failure"].iloc[int(own["replicates"].argmax())]
@@ -145,7 +149,10 @@ class Study(Reported):
 
     def _live(self) -> Job:
         if self._job is None:
-            raise PlanError("A folder holds no person's row.\nCall simulate again with it: that runs nothing anew.")
+            raise PlanError(
+                "This study has no generator, which a folder never holds, and a pickle only if it can be pickled.\n"
+                "Call simulate again. With the folder as out, that runs nothing anew."
+            )
         return self._job
 
     def plot_bias(self) -> "Figure":
@@ -173,7 +180,7 @@ class Study(Reported):
         """What `--json` prints."""
         tables = {name: getattr(self, name).astype(object) for name in _TABLES}
         return (
-            {"question": self._stored["question"], "verdict": self.verdict}
+            {"question": str(self._stored["question"]), "verdict": self.verdict}
             | {name: table.where(table.notna(), None).to_dict("records") for name, table in tables.items()}
             | {"notes": self.notes, "seed": self.seed}
             | {key: self._stored[key] for key in ("plan", "fingerprint", "version")}
@@ -182,11 +189,26 @@ class Study(Reported):
     def __repr__(self) -> str:
         return render_study(self.to_dict())
 
-    def _named_files(self) -> list[Path]:
-        return list(self._files.values())
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's lambda or local function cannot be pickled, and only making replicates again needs it."""
+        parts = [self._job.generator, *self._job.analyses.values()] if self._job else []
+        try:
+            pickle.dumps([part for part in parts if callable(part)])
+        except (pickle.PicklingError, AttributeError, TypeError):
+            return vars(self) | {"_job": None}
+        return vars(self)
 
     def _inputs(self) -> list[Path]:
-        return self._named_files() + (stored_files(self._files["out"]) if "out" in self._files else [])
+        return [*self._files.values(), *(stored_files(self._files["out"]) if "out" in self._files else [])]
+
+    def _redacted(self, disclosure: Disclosure) -> "Study":
+        stored = redacted_study(self._stored, disclosure)
+        stored["plan"] = without_rare_levels(stored["plan"], stored["people"]["question"], disclosure)
+        return Study(stored, [redacted_chunk(chunk, disclosure) for chunk in self._chunks], self._count, self._files)
+
+    def _exported(self, disclosure: Disclosure) -> tuple[dict[str, Any], Mapping[str, pd.DataFrame]]:
+        safe = self._redacted(disclosure)
+        return safe._about(), safe._tables()
 
     def _about(self) -> dict[str, Any]:
         stored = self._stored
@@ -196,17 +218,18 @@ class Study(Reported):
             more = {"outcome_data": names["outcome_data"]} if "outcome_data" in names else {}
             plan["simulation"] = plan["simulation"] | more | {"replicates": self.replicates["replicate"].nunique()}
         used = stored.get("versions", {"paribus": stored["version"]})
-        about = {"question": stored["question"], "verdict": self.verdict, "notes": list(map(self._tidy, self.notes))}
+        about = {"question": str(stored["question"]), "verdict": self.verdict, "notes": self.notes}
         return about | {"plan": plan, "fingerprint": stored["fingerprint"], "versions": used}
 
     def _summary(self) -> list[Block]:
         notes = Bullets([Paragraph(note) for note in self.notes])
-        return [*summary(self._stored["question"], self.verdict, self.performance, self.intervals), notes]
+        return [*summary(str(self._stored["question"]), self.verdict, self.performance, self.intervals), notes]
 
-    def _document(self) -> Document:
+    def _document(self, disclosure: Disclosure) -> Document:
         from paribus.report.study_page import StudyPage
 
-        return StudyPage(self._stored, self.verdict, self._tables(), self._about(), self._tidy).document()
+        safe = self._redacted(disclosure)
+        return StudyPage(safe._stored, safe.verdict, safe._tables(), safe._about(), disclosure.min_count).document()
 
 
 def _differences(table: pd.DataFrame, **keys: Any) -> pd.DataFrame:

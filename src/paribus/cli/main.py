@@ -57,7 +57,7 @@ def _simulate(arguments: argparse.Namespace, outputs: Outputs) -> "paribus.Study
     if arguments.file.is_dir():
         if any(value is not None for value in keys.values()):
             raise PlanError(
-                "A folder is only shown, so it takes no flag but --json, --report and --export.\n"
+                "A folder is only shown, so it takes no flag but --json, --report, --export and --min-count.\n"
                 "To resume, give the plan and --out."
             )
         outputs.check("simulate", stored_files(arguments.file))
@@ -78,7 +78,7 @@ def _run(words: list[str] | None) -> None:
     if arguments.command == "init":
         _print(paribus.draft_plan(arguments.file))
         return
-    outputs = Outputs(vars(arguments).get("report"), vars(arguments).get("export"))
+    outputs = Outputs(*map(vars(arguments).get, ("report", "export", "min_count")))
     parts: list[Any]
     if arguments.command == "demo":
         from paribus.cli.demo import demonstrate

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from paribus.core.errors import PlanError
 from paribus.core.wording import printable
-from paribus.report.destination import check_export, check_report
+from paribus.report.destination import check_export, check_report, disclosure_for
 
 if TYPE_CHECKING:
     from paribus.api.reported import Reported
@@ -18,9 +18,16 @@ if TYPE_CHECKING:
 class Outputs:
     report: str | None
     export: str | None
+    min_count: int | None
 
     def check(self, job: str, inputs: Sequence[Path | None], coming: Path | None = None) -> None:
         """Before the computation, which may be long. `coming` is a folder that it will make."""
+        disclosure_for(self.min_count)
+        if self.min_count is not None and self.report is None and self.export is None:
+            raise PlanError(
+                "--min-count is for a report or an export: what is printed keeps every count.\n"
+                "Add --report or --export, and pass on only those files."
+            )
         files = [path for path in inputs if path is not None]
         folder = None if self.export is None else check_export(self.export, job, files, coming)
         if self.report is None:
@@ -34,10 +41,10 @@ class Outputs:
 
     def write(self, parts: Sequence["Reported"]) -> None:
         if self.export is not None:
-            parts[0].export(self.export)
+            parts[0].export(self.export, min_count=self.min_count)
             print(f"The tables are in {printable(self.export)}.", file=sys.stderr)
         if self.report is not None:
             from paribus.api.reported import write_report
 
-            write_report(self.report, *parts)
+            write_report(self.report, parts, self.min_count)
             print(f"The report is {printable(self.report)}.", file=sys.stderr)

@@ -1,13 +1,14 @@
 """What the user must be told, as data: a code, its values, and which of them could point to a person."""
 
+import re
 import string
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 
 from paribus.core.wording import counted, listing, quote
 
 FEWEST_TO_NAME = 5  # What fewer people have may be somebody's name, or a remark about them.
+_RARE_LEVEL = "a rare level"
 
 
 @dataclass(frozen=True)
@@ -15,12 +16,13 @@ class Disclosure:
     """The rules for output that is passed on, such as a report."""
 
     min_count: int = 0  # Counts of people from 1 to just below this are suppressed.
+    complements: frozenset[int] = frozenset()  # Larger counts that would give a suppressed one away.
 
     def may_name(self, people: int) -> bool:
         return people >= max(FEWEST_TO_NAME, self.min_count)
 
     def may_count(self, people: float) -> bool:
-        return not 0 < people < self.min_count
+        return not (0 < people < self.min_count or people in self.complements)
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,17 @@ class Count:
 
     number: int
     noun: str = ""
+    in_words: str = ""  # What stands for both where it may be shown, such as "once".
 
     def text(self, disclosure: Disclosure | None) -> str:
-        if disclosure and not disclosure.may_count(self.number):
+        if disclosure is None or disclosure.may_count(self.number):
+            return self.in_words or (counted(self.number, self.noun) if self.noun else f"{self.number:,}")
+        if self.number < disclosure.min_count:
             return f"fewer than {Count(disclosure.min_count, self.noun).text(None)}"
-        return counted(self.number, self.noun) if self.noun else f"{self.number:,}"
+        return "[withheld]" + f" {self.noun}s" * bool(self.noun)
+
+    def __str__(self) -> str:
+        return self.text(None)
 
 
 @dataclass(frozen=True)
@@ -43,6 +51,9 @@ class Private:
     value: "Value"
     instead: str = "(withheld)"
     people: int = 1
+
+    def __str__(self) -> str:
+        return str(self.value)
 
 
 @dataclass(frozen=True)
@@ -56,7 +67,7 @@ class Listed:
         return bool(self.items)
 
     def __str__(self) -> str:
-        return _Writer(None).format_field(self, "")
+        return _in_full(_pieces(self))
 
 
 @dataclass(frozen=True, init=False)
@@ -73,6 +84,16 @@ class Note:
     def __init__(self, code: str, template: str, /, **values: "Value") -> None:
         vars(self).update(code=code, template=template, values=tuple(values.items()))
 
+    @classmethod
+    def of(cls, code: str, pieces: Iterable["Piece"]) -> "Note":
+        values = {f"piece_{place}": piece for place, piece in enumerate(pieces)}
+        return cls(code, "".join(f"{{{name}}}" for name in values), **values)
+
+    @property
+    def pieces(self) -> list["Piece"]:
+        """Its text from start to end, with only counts and private values left as data."""
+        return list(_pieces(self))
+
     @property
     def subject(self) -> Hashable:
         """The same for notes that differ only in their figures."""
@@ -80,7 +101,18 @@ class Note:
 
     def text(self, disclosure: Disclosure | None = None) -> str:
         """In full for the analyst, or as it may be passed on."""
-        return _Writer(disclosure).vformat(self.template, (), dict(self.values))
+        return _in_full(_pieces(self.redacted(disclosure) if disclosure else self))
+
+    def marked(self, mentions: Mapping[str, int]) -> "Note":
+        """With each level that it mentions, marked or not, private to the number of people given for that text."""
+        return Note.of(self.code, (part for piece in self.pieces for part in _marked(piece, mentions)))
+
+    def redacted(self, disclosure: Disclosure) -> "Note":
+        """With nothing left in it that these rules withhold. Stricter ones can still be applied."""
+        counts = {piece.number for piece in self.pieces if isinstance(piece, Count) and piece.number}
+        if counts and min(counts) < disclosure.min_count:  # The others may add up to a total with it.
+            disclosure = replace(disclosure, complements=disclosure.complements | counts)
+        return Note.of(self.code, (_redacted(piece, disclosure) for piece in self.pieces))
 
     def __str__(self) -> str:
         return self.text()
@@ -95,6 +127,7 @@ class Note:
 
 
 Value = str | int | float | Count | Private | Listed | Note
+Piece = str | Count | Private
 
 
 def listed(values: Iterable[Value], most: int = 10) -> Listed:
@@ -103,7 +136,7 @@ def listed(values: Iterable[Value], most: int = 10) -> Listed:
 
 def level(label: str, people: int) -> Private:
     """A level of a column, in quotes."""
-    return Private(quote(label), "a rare level", people)
+    return Private(quote(label), _RARE_LEVEL, people)
 
 
 def _subject(value: Value) -> Hashable:
@@ -119,18 +152,45 @@ def _subject(value: Value) -> Hashable:
     return None
 
 
-@dataclass
-class _Writer(string.Formatter):
-    disclosure: Disclosure | None
+def _pieces(value: Value, spec: str = "") -> Iterator[Piece]:
+    match value:
+        case Note():
+            values = dict(value.values)
+            for words, name, own_spec, _ in string.Formatter().parse(value.template):
+                yield from filter(None, [words])
+                yield from () if name is None else _pieces(values[name], own_spec or "")
+        case Listed():
+            items = {f"item_{place}": item for place, item in enumerate(value.items[: value.most + 1])}
+            fields = (f"{{item_{place}:{spec}}}" for place in range(len(value.items)))
+            yield from _pieces(Note("list", listing(fields, most=value.most), **items))
+        case Private():
+            inner = list(_pieces(value.value, spec))
+            people = min(piece.people for piece in (value, *inner) if isinstance(piece, Private))
+            yield Private(_in_full(inner), value.instead, people)
+        case Count():
+            yield value
+        case _:
+            yield format(value, spec)
 
-    def format_field(self, value: Any, format_spec: str) -> str:
-        match value:
-            case Note() | Count():
-                return value.text(self.disclosure)
-            case Private() if self.disclosure and not self.disclosure.may_name(value.people):
-                return value.instead
-            case Private():
-                return self.format_field(value.value, format_spec)
-            case Listed():
-                return listing((self.format_field(item, format_spec) for item in value.items), most=value.most)
-        return format(value, format_spec)
+
+def _in_full(pieces: Iterable[Piece]) -> str:
+    return "".join(map(str, pieces))
+
+
+def _marked(piece: Piece, mentions: Mapping[str, int]) -> list[Piece]:
+    text = _in_full([piece])
+    if isinstance(piece, Count) or not (found := [mention for mention in mentions if mention in text]):
+        return [piece]
+    if isinstance(piece, Private):
+        return [replace(piece, people=min(piece.people, *map(mentions.__getitem__, found)))]
+    parts = re.split(f"({'|'.join(map(re.escape, sorted(found, key=len, reverse=True)))})", text)
+    return [Private(part, _RARE_LEVEL, mentions[part]) if part in found else part for part in parts]
+
+
+def _redacted(piece: Piece, disclosure: Disclosure) -> Piece:
+    match piece:
+        case Count() if not disclosure.may_count(piece.number):
+            return piece.text(disclosure)
+        case Private() if not disclosure.may_name(piece.people):
+            return piece.instead
+    return piece

@@ -10,7 +10,7 @@ import pandas as pd
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_CAUSES
-from paribus.core.notes import Note, listed
+from paribus.core.notes import Note, Private, listed
 from paribus.core.wording import counted, listing, quote
 from paribus.data.codes import likely_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
@@ -194,11 +194,19 @@ def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: s
     )
 
 
+def _private(share: float, rows: Bools) -> Private | float:
+    people = round(min(share, 1 - share) * int(rows.sum()))
+    return Private(share, "a small part" if share < 0.5 else "most", people) if people else share
+
+
 def _check_missing_times(time: Column, event: Column, status: Ints, notes: list[Note]) -> None:
     """A time that is written down only for the events is a common layout, and far from missing at random."""
     groups = {"with an event": status > 0, "with no event": (status == 0) & ~event.gaps}
     shares = {name: float(time.gaps[rows].mean()) for name, rows in groups.items() if rows.any()}
-    parts = (Note("share", "{share:.0%} of rows {kind}", share=share, kind=name) for name, share in shares.items())
+    parts = (
+        Note("share", "{share:.0%} of rows {kind}", share=_private(share, groups[name]), kind=name)
+        for name, share in shares.items()
+    )
     found = Note("missing_times", "{name} is missing in {shares}.", name=quote(time.name), shares=listed(parts))
     if len(shares) == 2 and max(shares.values()) > 0.5 > 5 * min(shares.values()):
         raise DataError(found, "Every row needs the time of its event, or the time at which it was last seen.")

@@ -91,7 +91,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
                 Note(
                     "few_clusters",
                     "There are only {clusters} clusters, so standard errors are themselves very uncertain.",
-                    clusters=clusters,
+                    clusters=Count(clusters),
                 )
             )
 

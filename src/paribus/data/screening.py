@@ -31,10 +31,11 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
             notes.append(
                 Note(
                     "lone_levels",
-                    "Confounder {name} has {levels} seen once{which}, which cannot be adjusted for: counted as "
+                    "Confounder {name} has {levels} seen {once}{which}, which cannot be adjusted for: counted as "
                     "{other}.",
                     name=name,
                     levels=Count(len(lone), "level"),
+                    once=Count(1, "time", "once"),
                     which=Private(f" ({listing(quote(column.label(value)) for value in lone)})", ""),
                     other=column.named(commonest),
                 )

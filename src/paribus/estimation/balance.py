@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Bools, Floats, Ints
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
 from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
@@ -33,7 +33,7 @@ class Comparability:
 
     terms: list[tuple[str, str | None]]  # A confounder, and a level unless it is a measurement.
     balance: Floats  # A row for each term, with the columns of `BALANCE`.
-    scores: Floats | None  # The share of an arm in each bin of the score: before and after weighting, by arm.
+    scores: Floats | None  # (3, arms, bins of the score): the share before weighting, that after, and the people.
     outcomes: Floats  # In each arm, the number that were neither missing nor imputed.
 
 
@@ -70,7 +70,7 @@ def compare_arms(
     return Comparability(
         terms,
         np.where(np.isfinite(balance), balance, np.nan),
-        None if score is None else _binned(score, weights),
+        None if score is None else _binned(score, weights, in_arm),
         np.count_nonzero(in_arm & observed, axis=1).astype(np.float64),
     )
 
@@ -114,6 +114,7 @@ def _scale(variances: Floats, population: str) -> Floats:
     return np.sqrt(np.where(own > 1e-12 * pooled, own, pooled))
 
 
-def _binned(score: Floats, weights: Floats) -> Floats:
+def _binned(score: Floats, weights: Floats, in_arm: Bools) -> Floats:
     place = np.minimum((score * SCORE_BINS).astype(np.int64), SCORE_BINS - 1)
-    return np.array([np.bincount(place, own, SCORE_BINS) / own.sum() for own in weights]).reshape(2, 2, -1)
+    shares = [np.bincount(place, own, SCORE_BINS) / own.sum() for own in weights]
+    return np.array([*shares, *(np.bincount(place, rows, SCORE_BINS) for rows in in_arm)]).reshape(3, 2, -1)

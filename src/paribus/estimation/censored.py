@@ -125,7 +125,7 @@ def describe_follow_up(task: Task, analysis: Analysis, fitter: Fitter, notes: li
                 "rarely_followed",
                 "{share:.0%} of the population had under a {least:.0%} chance of staying uncensored until {horizon:g}. "
                 "Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon.",
-                share=rare,
+                share=Private(rare, "A part", int(np.count_nonzero(chance < _RARELY_FOLLOWED))),
                 least=_RARELY_FOLLOWED,
                 horizon=horizon,
             )
@@ -164,7 +164,7 @@ def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[N
                 horizon=horizon,
             )
         ]
-    lowest = min(arm.lowest_uncensored for arm in arms)
+    lowest, censored = min((arm.lowest_uncensored, arm.censored) for arm in arms)
     rule = f" ({analysis.censoring})" if analysis.censoring else ""
     averaged = "" if analysis.censoring == "modelled" else ", taking each arm as a whole"
     notes = [
@@ -174,7 +174,7 @@ def _assumption_notes(analysis: Analysis, arms: list[FollowUpSummary]) -> list[N
             "{lowest:.3g}{averaged}.",
             assumed=_ASSUMPTIONS[analysis.censoring] + rule,
             horizon=horizon,
-            lowest=lowest,
+            lowest=Private(lowest, "withheld", censored) if averaged and censored else lowest,
             averaged=averaged,
         )
     ]

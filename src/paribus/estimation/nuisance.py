@@ -138,7 +138,7 @@ def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[Note]) -> Fo
             Note(
                 "fewer_folds",
                 "There are only {folds} independent rows or clusters, so {folds} folds were used.",
-                folds=folds.count,
+                folds=Count(folds.count),
             )
         )
     for name, trait in traits.items():

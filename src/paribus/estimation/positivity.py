@@ -119,7 +119,8 @@ def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: 
     if "treatment_model" in one.models:
         # Judged from all rows, since those that would have had a large weight are seldom in the arm.
         sample = one.task.sample
-        shares = sample.population_share @ (one.fits.chance_seen < _UNLIKELY * sample.seen_share)
+        unlikely = one.fits.chance_seen < _UNLIKELY * sample.seen_share
+        shares = sample.population_share @ unlikely
         remedy = "" if doubly_robust else ", or tmle"
         notes += [
             Note(
@@ -127,11 +128,11 @@ def overlap_notes(one: Pass, arms: list[ArmSummary], means: ArmMeans, analysis: 
                 "Overlap is poor: {share:.0%} of the population had under a tenth of the usual chance of an "
                 "observed outcome in the {arm} arm. The estimate may be biased and its interval too short; consider "
                 "trim{remedy}.",
-                share=share,
+                share=Private(share, "a part", int(np.count_nonzero(rows))),
                 arm=name,
                 remedy=remedy,
             )
-            for name, share in zip(ARMS, shares, strict=True)
+            for name, share, rows in zip(ARMS, shares, unlikely.T, strict=True)
             if share > _MOST_UNMATCHED
         ]
     return notes

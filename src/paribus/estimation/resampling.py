@@ -4,7 +4,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import ParibusError
-from paribus.core.notes import Note
+from paribus.core.notes import Count, Note
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.estimation.compiled_resamples import shortcut_for
@@ -39,7 +39,7 @@ def resample(task: Task, analysis: Analysis, fitter: Fitter, notes: list[Note]) 
             Note(
                 "few_to_resample",
                 'With {clusters} rows or clusters to resample, the interval is too short. Prefer interval = "auto".',
-                clusters=clusters,
+                clusters=Count(clusters),
             )
         )
     if analysis.resamples * (1 - analysis.level) / 2 < _FEW_IN_TAIL:

@@ -90,7 +90,7 @@ class Fitting:
                 ),
             )
         except FitError as error:
-            raise FitError(f"The simulation's {key} could not be fitted: {error}") from None
+            raise error.within(f"The simulation's {key} could not be fitted: ") from None
 
     def _held_out(self, library: Sequence[object], key: str, target: Target) -> Floats:
         traits = [self.cohort.in_smaller_arm, *([target.outcome == 1] if target.binary else []), self.known]

@@ -101,7 +101,7 @@ class Chain:
         try:
             drawn = link.imputer(equation, random)
         except FitError as error:
-            raise FitError(f"{quote(variable.column.name)} could not be imputed: {error}") from None
+            raise error.within(f"{quote(variable.column.name)} could not be imputed: ") from None
         state.modes[link.place] = equation.mode
         return drawn.reshape(times, -1)
 

@@ -1,13 +1,15 @@
-"""Where a report or an export may be written, and writing it there whole or not at all."""
+"""Where a report or an export may be written and under what rules, and writing it there whole or not at all."""
 
 import contextlib
 import os
 import secrets
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Disclosure
 from paribus.core.wording import printable
 
 # Beside the tables of an export. It also shows that the tables there are ours to replace.
@@ -27,6 +29,17 @@ TABLES = {
 def stored_files(folder: Path) -> list[Path]:
     """Those of a simulation."""
     return [folder / "study.json", *folder.glob("chunks/*")]
+
+
+def disclosure_for(min_count: object) -> Disclosure:
+    if min_count is None:
+        return Disclosure()
+    if isinstance(min_count, bool) or not isinstance(min_count, Integral) or int(min_count) < 0:
+        raise PlanError(
+            f"min_count cannot be {printable(repr(min_count)[:60])}.\n"
+            "Give the smallest count that may be shown, such as 11."
+        )
+    return Disclosure(int(min_count))
 
 
 def check_report(path: object, inputs: Sequence[Path], coming: Path | None = None) -> Path:

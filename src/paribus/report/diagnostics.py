@@ -12,6 +12,7 @@ from paribus.core.records import CurvePoint, Records
 from paribus.data.cohort import Cohort
 from paribus.estimation.balance import BALANCE, SCORE_BINS, Comparability, compare_arms, rows_at
 from paribus.estimation.baseline import BASELINE, FEWEST_TO_SUMMARISE, baseline_of
+from paribus.estimation.census import Census
 from paribus.estimation.findings import Findings, analyse
 from paribus.estimation.flow import Step, flow_of
 from paribus.estimation.unmeasured import EValue, e_values_of
@@ -28,6 +29,7 @@ _MOST_BINS = 30
 @dataclass(frozen=True)
 class Diagnostics:
     cohort: Cohort  # Its arrays are copies, so no later change to the user's table reaches them.
+    census: Census
     findings: Mapping[str, Findings]
     in_table: int
     seed: int
@@ -68,19 +70,20 @@ class Diagnostics:
                 continue
             first, last = np.flatnonzero(shares[0].sum(axis=0))[[0, -1]]
             width = next(width for width in (1, 2, 5, 10, 20, 25, 50) if last // width - first // width < _MOST_BINS)
-            before, after = shares.reshape(2, 2, -1, width).sum(axis=3)
+            before, after, people = shares.reshape(3, 2, -1, width).sum(axis=3)
             records += [
                 {"analysis": name, "arm": ARMS[arm], "before": before[arm, place], "after": after[arm, place]}
                 | {"lower": place * width / SCORE_BINS, "upper": (place + 1) * width / SCORE_BINS}
+                | {"people": people[arm, place]}
                 for arm in (1, 0)
                 for place in range(first // width, last // width + 1)
             ]
-        return pd.DataFrame(records, columns=["analysis", "arm", "lower", "upper", "before", "after"])
+        return pd.DataFrame(records, columns=["analysis", "arm", "lower", "upper", "before", "after", "people"])
 
-    def traceable(self, traces: pd.DataFrame) -> pd.DataFrame:
+    def traceable(self, traces: pd.DataFrame, min_count: int = 0) -> pd.DataFrame:
         """An imputed value may be a donor's own, and the mean of very few would show it."""
         gaps = gaps_of(self.cohort) | {column.name: column.gaps for column in self.cohort.auxiliary}
-        enough = [name for name, rows in gaps.items() if rows.sum() >= FEWEST_TO_SUMMARISE]
+        enough = [name for name, rows in gaps.items() if rows.sum() >= max(FEWEST_TO_SUMMARISE, min_count)]
         return traces[traces["variable"].isin(enough)]
 
     def fine_curves(self, name: str) -> pd.DataFrame:

@@ -12,6 +12,18 @@ def number(value: float | None, places: int) -> str:
     return f"{value:.{places}f}" if abs(value) < 1e12 and places < 12 else f"{value:.3e}"
 
 
+def count(people: float) -> str:
+    """A dash stands for one that is withheld."""
+    return "-" if math.isnan(people) else f"{people:,.0f}"
+
+
+def suppression_rule(min_count: int) -> str:
+    return (
+        f"Counts of people from 1 to {min_count - 1:,} are withheld, and so are the counts and shares that would give "
+        "one away. A dash stands for each in the tables."
+    )
+
+
 def places_for(se: float | None, estimate: float | None, digits: int = 3) -> int:
     """Enough for that many significant digits of a standard error, or failing that of a tenth of the estimate."""
     scale = next(one for one in (se, abs(estimate or 0) / 10, 1) if one and math.isfinite(one))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from paribus.core.notes import Count, Disclosure
 from paribus.core.wording import counted, listing
 from paribus.data.cohort import Cohort
 from paribus.data.formula import main_effects
@@ -65,6 +66,7 @@ class Methods:
     everyone: Cohort
     used: Cohort  # With its gaps, even if they were imputed.
     cite: Citations
+    disclosure: Disclosure
 
     def sentences(self) -> list[str]:
         parts = (self._estimator, self._censoring, self._models, self._weights, self._gaps, self._interval)
@@ -162,7 +164,7 @@ class Methods:
     def _weights(self, analysis: Analysis) -> Iterator[str]:
         question = self.used.question
         if analysis.bound:
-            met = counted(self.evidence.bounded, "row") + " on average" * bool(analysis.imputation)
+            met = Count(self.evidence.bounded, "row").text(self.disclosure) + " on average" * bool(analysis.imputation)
             if SUPPORT[analysis.estimator].doubly_robust:
                 observed = " with an observed outcome" * ("observation_model" in analysis.models)
                 yield (

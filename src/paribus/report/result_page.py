@@ -6,41 +6,46 @@ from typing import Any
 
 import pandas as pd
 
-from paribus.core.notes import Disclosure
-from paribus.core.wording import counted, listing
+from paribus.core.notes import Count
+from paribus.core.wording import listing
 from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
 from paribus.estimation.findings import Compared
 from paribus.report import provenance, result_summary, result_tables
 from paribus.report.assumptions import assumptions
 from paribus.report.blocks import Block, Bullets, Document, Paragraph, Picture
 from paribus.report.diagnostics import CURVE_TIMES, Diagnostics
+from paribus.report.layout import suppression_rule
 from paribus.report.methods import Methods
 from paribus.report.naming import grouped
 from paribus.report.plots import adjustment, effects, gaps
+from paribus.report.redaction import Redacted
 from paribus.report.references import Citations
-from paribus.report.terminal import Setting
 from paribus.spec.analysis import Analysis
 
 
 @dataclass(frozen=True)
 class ResultPage:
-    setting: Setting
+    safe: Redacted  # Every level, count and note on the page comes from here.
     diagnostics: Diagnostics
     compared: Mapping[str, Compared]
-    tables: Mapping[str, pd.DataFrame]
     about: Mapping[str, Any]  # The plan, the fingerprint and the versions.
-    disclosure: Disclosure
     cite: Citations = field(default_factory=Citations)
+
+    @property
+    def tables(self) -> Mapping[str, pd.DataFrame]:
+        return self.safe.tables
 
     @property
     def analyses(self) -> dict[str, Analysis]:
         return {name: one.evidence.analysis for name, one in self.diagnostics.findings.items()}
 
     def document(self) -> Document:
-        setting, question, about = self.setting, self.setting.question, self.about
+        setting, findings, disclosure, about = self.safe.setting, self.safe.findings, self.safe.disclosure, self.about
+        question = setting.question
+        rule = [Paragraph(suppression_rule(disclosure.min_count), look="aside")] * (disclosure.min_count > 1)
         sections = {
-            "Question and estimates": [*result_summary.summary(setting, self.diagnostics.findings), *self._forests()],
-            "Notes": result_summary.notes(setting, self.diagnostics.findings, self.disclosure),
+            "Question and estimates": [*rule, *result_summary.summary(setting, findings, disclosure), *self._forests()],
+            "Notes": result_summary.notes(setting, findings, disclosure),
             "Assumptions": self._assumptions(),
             "Methods": self._methods(),
             "The cohort": self._cohort(),
@@ -54,11 +59,11 @@ class ResultPage:
             ),
         }
         listed = {heading: list(blocks) for heading, blocks in sections.items()}
+        rows = Count(setting.rows, "row").text(disclosure)
         source = f" of {about['plan']['data']}" if "data" in about["plan"] else ""
         return Document(
             f"The effect of {question.treatment} on {question.outcome_name}",
-            f"{counted(setting.rows, 'row')}{source}, analysed by paribus {about['versions']['paribus']} "
-            f"with seed {setting.seed}",
+            f"{rows}{source}, analysed by paribus {about['versions']['paribus']} with seed {setting.seed}",
             listed | {"References": provenance.references(self.cite)},
         )
 
@@ -81,7 +86,7 @@ class ResultPage:
             named += f" Taken as categories: {listing(categories, most=len(names))}."
         yield Paragraph(f"The analysis used paribus {self.about['versions']['paribus']}.{named}")
         said = {
-            name: Methods(one.evidence, cohort, diagnostics.used(name), self.cite).sentences()
+            name: Methods(one.evidence, cohort, diagnostics.used(name), self.cite, self.safe.disclosure).sentences()
             for name, one in diagnostics.findings.items()
         }
         for name, own in said.items():
@@ -107,18 +112,20 @@ class ResultPage:
         for names, table in (distinct := result_tables.alike(self.tables["baseline"])):
             title = "Baseline characteristics of the rows analysed" + f" in {listing(names)}" * (len(distinct) > 1)
             averaged = bool(analyses[names[0]].imputation and analyses[names[0]].trim)
-            yield result_tables.baseline(table, self.diagnostics.used(names[0]), title, averaged)
-        yield result_tables.arms(self.tables["overlap"])
+            yield result_tables.baseline(table, self.safe.setting, self.safe.arm_sizes(names[0]), title, averaged)
+        yield result_tables.arms(self.tables["overlap"], bool(self.safe.setting.events))
 
     def _curves(self) -> Iterator[Block]:
-        if (outcome := self.setting.question.time_to_event) is None:
+        if (outcome := self.safe.setting.question.time_to_event) is None:
             return
         diagnostics, follow_up = self.diagnostics, self.tables["follow_up"]
-        yield result_tables.follow_up(follow_up[follow_up["time"].isin(outcome.horizon)], len(self.setting.events) > 1)
+        yield result_tables.follow_up(
+            follow_up[follow_up["time"].isin(outcome.horizon)], len(self.safe.setting.events) > 1
+        )
         for name, analysis in self.analyses.items():
             if name != self._group(name)[0]:
                 continue
-            points = diagnostics.fine_curves(name)
+            points, at_start = self.safe.curves(name)
             footnote = (
                 f"Shading shows {100 * analysis.level:g}% intervals. "
                 * bool(points["lower"].notna().any())
@@ -128,7 +135,7 @@ class ResultPage:
             if len(points) > len(diagnostics.findings[name].curves):
                 footnote += f" The times between horizons are from the same plan with curve = {CURVE_TIMES}."
             title = f"{'Unadjusted' if analysis.estimator == 'unadjusted' else 'Adjusted'} risk curves, in {name}"
-            yield Picture(title, effects.curves(points, diagnostics.at_start(name), diagnostics.time_unit), footnote)
+            yield Picture(title, effects.curves(points, at_start, diagnostics.time_unit), footnote)
 
     def _balance(self) -> Iterator[Block]:
         averages = " Under imputation, these are averages over the data sets."
@@ -137,6 +144,7 @@ class ResultPage:
             footnote = (
                 "Where one arm has scores that the other lacks, the effect rests on few rows or on extrapolation."
             )
+            footnote += " A bin with few people is spread over its neighbours." * (self.safe.disclosure.min_count > 1)
             yield Picture("Overlap of the propensity score", adjustment.overlap(part), footnote + averages)
         if (table := self.tables["balance"]).empty:
             return
@@ -178,11 +186,11 @@ class ResultPage:
         yield Picture("Patterns of missing data", gaps.patterns(patterns), footnote)
         if not self.tables["pooling"].empty:
             yield result_tables.pooling(self.tables["pooling"])
-        for names, table in result_tables.alike(self.diagnostics.traceable(self.tables["traces"])):
+        for names, table in result_tables.alike(self.tables["traces"]):
             footnote = (
                 f"Each blue line is one data set's chain, up to {gaps.MOST_CHAINS}, and the black one is their mean. "
                 "They should mingle and show no trend. Categories count by their codes, and a variable with under "
-                f"{FEWEST_TO_SUMMARISE} gaps is not drawn."
+                f"{max(FEWEST_TO_SUMMARISE, self.safe.disclosure.min_count)} gaps is not drawn."
             )
             for part in _in_parts([rows for _, rows in grouped(table, "variable")], 5):
                 yield Picture(f"Traces of the imputed values, in {listing(names)}", gaps.traces(part), footnote)

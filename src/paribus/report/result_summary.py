@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from paribus.core.notes import Disclosure
+from paribus.core.notes import Count, Disclosure
 from paribus.core.records import Estimate, Measure
 from paribus.core.wording import listing
 from paribus.estimation.findings import Findings
@@ -14,8 +14,8 @@ from paribus.report.terminal import Setting, describe
 from paribus.spec.support import SUPPORT
 
 
-def summary(setting: Setting, findings: Mapping[str, Findings]) -> list[Block]:
-    return [Paragraph(describe(setting)), _headline(*next(iter(findings.items()))), _estimates(findings)]
+def summary(setting: Setting, findings: Mapping[str, Findings], disclosure: Disclosure | None = None) -> list[Block]:
+    return [Paragraph(describe(setting)), _headline(*next(iter(findings.items()))), _estimates(findings, disclosure)]
 
 
 def notes(setting: Setting, findings: Mapping[str, Findings], disclosure: Disclosure | None = None) -> list[Block]:
@@ -48,6 +48,8 @@ def _headline(name: str, findings: Findings) -> Paragraph:
     analysis, measure = findings.evidence.analysis, findings.estimates[0].measure
     time = max((one.time for one in findings.estimates if one.time is not None), default=None)
     treated, control, difference = (_find(findings, measure, time, one) for one in ("treated", "control", "difference"))
+    if treated.estimate is None:
+        return Paragraph("Its estimate is not shown: see the notes.", f"{name}.", "key")
     places, title = _places(difference, findings), Measure(measure, time).title.lower()
     interval = limits(difference.lower, difference.upper, places)
     interval = "with no interval" if interval == "-" else f"{100 * analysis.level:g}% interval {interval}"
@@ -63,7 +65,7 @@ def _headline(name: str, findings: Findings) -> Paragraph:
     return Paragraph(f"{text} It is a causal effect only if no confounder is left out.", f"{name}.", "key")
 
 
-def _estimates(findings: Mapping[str, Findings]) -> Table:
+def _estimates(findings: Mapping[str, Findings], disclosure: Disclosure | None) -> Table:
     levels = {one.evidence.analysis.level for one in findings.values()}
 
     def rows() -> Iterator[list[str]]:
@@ -72,7 +74,7 @@ def _estimates(findings: Mapping[str, Findings]) -> Table:
             level = f", {100 * analysis.level:g}% intervals" * (len(levels) > 1)
             trimmed = f", trimmed at {analysis.trim:g}" if analysis.trim else ""
             method = f"{SUPPORT[analysis.estimator].title}, in {POPULATIONS[analysis.population]}{trimmed}"
-            yield [f"{name}: {method} ({size:,} rows{level})"]
+            yield [f"{name}: {method} ({Count(size, 'row').text(disclosure)}{level})"]
             for row in one.estimates:
                 places = _places(row, one)
                 numbers = [number(row.estimate, places), limits(row.lower, row.upper, places), number(row.se, places)]

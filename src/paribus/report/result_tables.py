@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from paribus.data.cohort import Cohort
 from paribus.estimation.baseline import FEWEST_TO_SUMMARISE
 from paribus.report.blocks import Table
-from paribus.report.layout import number, places_for
+from paribus.report.layout import count, number, places_for
 from paribus.report.naming import grouped, measure_title, quantity_title, term_names
-
-
-def _count(value: float) -> str:
-    return "" if pd.isna(value) else f"{value:,.0f}"
+from paribus.report.terminal import Setting
 
 
 def _rows(table: pd.DataFrame) -> Iterator[Any]:
@@ -38,17 +33,17 @@ def flow(table: pd.DataFrame, imputed: bool) -> Table:
     for names, steps in alike(table):
         rows.append([", ".join(names)])
         for step in _rows(steps):
-            counts = map(_count, (step.left_out or np.nan, step.rows, step.treated, step.control))
-            rows.append([step.step.capitalize(), *counts])
+            left_out = count(step.left_out) if step.left_out else ""
+            rows.append([step.step.capitalize(), left_out, *map(count, (step.rows, step.treated, step.control))])
     unknown = (table["rows"] > table["treated"] + table["control"]).any()
     footnote = "A row whose treatment is missing is in neither arm. " * bool(unknown)
     footnote += "Counts that vary between imputed data sets are averages." * imputed
     return Table("Rows at each step", ["Rows", "Left out", "Remaining", "Treated", "Control"], rows, footnote)
 
 
-def baseline(table: pd.DataFrame, used: Cohort, title: str, averaged: bool) -> Table:
-    """`averaged` says that trimming kept other rows in each imputed data set."""
-    sizes, rows = [int(np.sum(used.treated == arm)) for arm in (1, 0)], []
+def baseline(table: pd.DataFrame, setting: Setting, sizes: list[float], title: str, averaged: bool) -> Table:
+    """`sizes` count the treated, the controls and the rest. With `averaged`, trimming differed by imputed data set."""
+    (*arm_sizes, unknown), rows = sizes, []
     for (variable,), own in grouped(table, "variable"):
         if own["level"].isna().all():
             places = places_for(own["sd"].max(), own["mean"].abs().max())
@@ -61,22 +56,23 @@ def baseline(table: pd.DataFrame, used: Cohort, title: str, averaged: bool) -> T
             lines = [[line[0], *("withheld" if cell.startswith("- ") else cell for cell in line[1:])] for line in lines]
         else:
             lines = [
-                [level, *(f"{arm.rows:,}" + f" ({arm.percent:.1f}%)" * pd.notna(arm.percent) for arm in _rows(arms))]
+                [level, *(count(arm.rows) + f" ({arm.percent:.1f}%)" * pd.notna(arm.percent) for arm in _rows(arms))]
                 for (level,), arms in grouped(own, "level")
             ]
-        if (missing := own.drop_duplicates("arm")["missing"]).any():
-            lines.append(["missing", *map(_count, missing)])
+        if (missing := own.drop_duplicates("arm")["missing"]).ne(0).any():
+            lines.append(["missing", *map(count, missing)])
         rows += [["" if place else variable, *line] for place, line in enumerate(lines)]
     footnote = "Values are as recorded, never imputed, and percentages are of the rows that have a value."
-    if used.question.weights is not None:
+    if setting.question.weights is not None:
         footnote += " Counts are of rows; all else uses the sampling weights."
-    if unknown := len(used.rows) - sum(sizes):
-        footnote += f" Rows whose treatment is missing ({unknown:,}) are not shown."
+    if unknown:
+        footnote += f" Rows whose treatment is missing ({count(unknown)}) are not shown."
     footnote += " These are the rows that trimming kept in at least one imputed data set." * averaged
     if any("withheld" in row[2:] for row in rows):
         footnote += f" A summary of fewer than {FEWEST_TO_SUMMARISE} values is withheld."
-    control, treated = (f"{used.question.treatment} = {name}" for name in used.arms)
-    header = ["Confounder", "", f"Treated: {treated} (n = {sizes[0]:,})", f"Control: {control} (n = {sizes[1]:,})"]
+    arms = zip(("Treated", "Control"), reversed(setting.arms), arm_sizes, strict=True)
+    header = ["Confounder", ""]
+    header += [f"{arm}: {setting.question.treatment} = {level} (n = {count(size)})" for arm, level, size in arms]
     return Table(title, header, rows, footnote, worded=2)
 
 
@@ -111,12 +107,12 @@ def differences(table: pd.DataFrame, most: int) -> Table:
     return Table("Standardised differences before and after weighting", ["Term", *columns], rows)
 
 
-def arms(table: pd.DataFrame) -> Table:
+def arms(table: pd.DataFrame, has_events: bool) -> Table:
     """Without the range of the score, whose ends are two people's."""
     columns = {"rows": "Rows", "outcomes": "Outcomes used", "events": "Events", "effective_size": "Effective size"}
-    shown = [column for column in columns if table[column].notna().any()]
+    shown = [column for column in columns if has_events or column != "events"]
     rows = [
-        ["" if place else ", ".join(names), arm["arm"], *(_count(arm[column]) for column in shown)]
+        ["" if place else ", ".join(names), arm["arm"], *(count(arm[column]) for column in shown)]
         for names, own in alike(table[["analysis", "arm", *shown]])
         for place, arm in enumerate(own.to_dict("records"))
     ]
@@ -130,7 +126,7 @@ def follow_up(table: pd.DataFrame, competing: bool) -> Table:
         rows.append([", ".join(names)])
         for one in _rows(own):
             counts = (one.events, *[one.competing] * competing, one.censored, one.at_risk)
-            rows.append([f"{one.arm.capitalize()}, by {one.time:.10g}", *map(_count, counts)])
+            rows.append([f"{one.arm.capitalize()}, by {one.time:.10g}", *map(count, counts)])
     return Table("Follow-up", ["", "Events", *["Competing events"] * competing, "Censored", "At risk"], rows)
 
 

@@ -1,6 +1,6 @@
 """The report of a simulation, section by section. It needs only what the study's folder holds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from paribus.core.wording import counted
 from paribus.report import provenance
 from paribus.report.blocks import Block, Bullets, Document, Paragraph, Picture, Table
-from paribus.report.layout import number
+from paribus.report.layout import number, suppression_rule
 from paribus.report.methods import POPULATIONS, cite_estimator
 from paribus.report.naming import FRAMEWORKS, grouped, quantity_title
 from paribus.report.plots import simulation
@@ -29,7 +29,7 @@ class StudyPage:
     verdict: str
     tables: Mapping[str, pd.DataFrame]
     about: Mapping[str, Any]  # The notes, the plan, the fingerprint and the versions.
-    tidy: Callable[[str], str]
+    min_count: int
     cite: Citations = field(default_factory=Citations)
 
     @property
@@ -40,7 +40,8 @@ class StudyPage:
         about, tables, plan = self.about, self.tables, self.about["plan"]
         sections: dict[str, Iterable[Block]] = {
             "Findings": [
-                *summary(self.stored["question"], self.verdict, tables["performance"], tables["intervals"]),
+                *[Paragraph(suppression_rule(self.min_count), look="aside")] * (self.min_count > 1),
+                *summary(about["question"], self.verdict, tables["performance"], tables["intervals"]),
                 *self._judgements(),
             ],
             "Notes": [Bullets([Paragraph(note) for note in about["notes"]])] * bool(about["notes"]),
@@ -186,7 +187,7 @@ class StudyPage:
         rows = [
             [
                 one["analysis"] + under(one["framework"], table["framework"]),
-                self.tidy(one["failure"]),
+                one["failure"],
                 f"{one['replicates']:,}",
             ]
             for one in commonest.to_dict("records")

@@ -1,7 +1,10 @@
 """How like the cohort its replicates are."""
 
+from typing import Any
+
 import numpy as np
 
+from paribus.core.arrays import Floats
 from paribus.core.records import Records
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column
@@ -14,8 +17,11 @@ _MOST_DESCRIBED, _MOST_ROWS_DESCRIBED = 200, 300_000  # The replicates that desc
 _MOST_LEVELS_SHOWN = 10
 
 
-def likeness(source: Source, world: World, job: Job) -> tuple[Records, Records]:
-    """The cohort against its first replicates: each confounder's correlation with treatment, and the rates."""
+def likeness(source: Source, world: World, job: Job) -> dict[str, Any]:
+    """The cohort against its first replicates: each confounder's correlation with treatment, and the rates.
+
+    `people` has the number behind each of their rows, by which a report judges what it may show.
+    """
     count = int(np.clip(_MOST_ROWS_DESCRIBED // world.size, 1, _MOST_DESCRIBED))
     terms = _terms(source.cohort)
     correlations = {"cohort": _correlations(source.cohort, terms) if source.knows_treatment else {}}
@@ -38,7 +44,26 @@ def likeness(source: Source, world: World, job: Job) -> tuple[Records, Records]:
             for key in keys
         ]
 
-    return side_by_side("confounder", correlations), side_by_side("quantity", rates)
+    def level_in(term: str) -> dict[str, Any] | None:
+        place, level = terms[term]
+        column = source.cohort.confounders[place]
+        return None if level is None else {"column": column.name, "people": column.named(level).people}
+
+    tables = {"correlations": side_by_side("confounder", correlations), "rates": side_by_side("quantity", rates)}
+    averaged = _averaged(source.cohort, source.knows_outcome, source.knows_treatment)
+    fewer = {title: _fewer_people(values) for title, (values, _) in averaged.items()}
+    gaps = [count for title, count in fewer.items() if title.startswith("gaps in ") and count]
+    fewer["any gap"] = min([fewer["any gap"], *gaps])  # Less the others, it may give any one of them.
+    people = {
+        "correlations": [level_in(row["confounder"]) for row in tables["correlations"]],
+        "rates": [fewer.get(row["quantity"], 0) for row in tables["rates"]],
+    }
+    return tables | {"people": people}
+
+
+def _fewer_people(values: Floats) -> int:
+    """Of those with a trait and those without it; or everyone, for a measurement."""
+    return int(min(values.sum(), np.sum(values == 0))) if np.isin(values, (0, 1)).all() else len(values)
 
 
 def _terms(cohort: Cohort) -> dict[str, tuple[int, float | None]]:
@@ -67,20 +92,23 @@ def _correlations(cohort: Cohort, terms: dict[str, tuple[int, float | None]]) ->
 
 
 def _rates(cohort: Cohort, knows_outcome: bool, knows_treatment: bool) -> dict[str, float]:
+    averaged = _averaged(cohort, knows_outcome, knows_treatment)
+    return {title: float(np.average(values, weights=weights)) for title, (values, weights) in averaged.items()}
+
+
+def _averaged(cohort: Cohort, knows_outcome: bool, knows_treatment: bool) -> dict[str, tuple[Any, Floats | None]]:
+    """The values and the weights of which each rate is the mean."""
     question, columns = cohort.question, columns_of(cohort)
     ends = {"treated": (question.treatment, knows_treatment), "outcome": (question.outcome_name, knows_outcome)}
     if cohort.status is not None:
         ends["event seen"] = ends.pop("outcome")
     unknown = [name for name, known in ends.values() if not known]
-    rates = {}
+    averaged: dict[str, tuple[Any, Floats | None]] = {}
     for title, (name, known) in ends.items():
         if known and (seen := ~columns[name].gaps).any():
-            rates[title] = float(np.average(columns[name].values[seen], weights=cohort.weight[seen]))
+            averaged[title] = columns[name].values[seen], cohort.weight[seen]
     if knows_outcome and cohort.status is not None and question.time_to_event:
-        rates["censored early"] = float(
-            np.mean((cohort.status == 0) & (cohort.outcome < max(question.time_to_event.horizon)))
-        )
+        averaged["censored early"] = (cohort.status == 0) & (cohort.outcome < max(question.time_to_event.horizon)), None
     gaps = {f"gaps in {name}": column.gaps for name, column in columns.items() if name not in unknown}
-    return rates | {
-        title: float(rows.mean()) for title, rows in (gaps | {"any gap": np.any(list(gaps.values()), axis=0)}).items()
-    }
+    gaps["any gap"] = np.any(list(gaps.values()), axis=0)
+    return averaged | {title: (rows, None) for title, rows in gaps.items()}

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from paribus.core.arrays import Floats
-from paribus.core.errors import ParibusError, PlanError
-from paribus.core.notes import Disclosure
+from paribus.core.errors import PlanError
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import printable, quote
@@ -21,6 +21,7 @@ from paribus.data.polars_frames import as_pandas
 from paribus.estimation.findings import Planner
 from paribus.estimation.nuisance import Fitter
 from paribus.generators.world import World
+from paribus.simulation.failures import cause_of, mentions_in
 from paribus.spec.analysis import Analysis
 from paribus.spec.question import Question
 
@@ -31,6 +32,13 @@ Key = tuple[str, str, str | None, float | None, str]  # Framework, analysis, mea
 NUMBERS = ("estimate", "se", "lower", "upper", "p_value")
 
 
+class Failure(NamedTuple):
+    replicate: int
+    framework: str
+    analysis: str
+    cause: Note
+
+
 @dataclass
 class Chunk:
     """A row of `numbers` is a replicate, the place of a key, and the NUMBERS."""
@@ -38,7 +46,7 @@ class Chunk:
     replicates: range
     keys: list[Key] = field(default_factory=list)
     numbers: Floats = field(default_factory=lambda: np.empty((0, 2 + len(NUMBERS))))
-    failures: list[tuple[int, str, str, str]] = field(default_factory=list)  # Replicate, framework, analysis, cause.
+    failures: list[Failure] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -49,6 +57,7 @@ class Job:
     frameworks: tuple[str, ...]
     seed: int
     own_key: tuple[str | None, float | None]  # The measure and time that a user's estimator is taken to be about.
+    mentions: Mapping[str, int] = field(default_factory=dict)  # The cohort's levels, for `Note.marked`.
 
     def stream_of(self, index: int) -> Stream:
         return Stream(self.seed).child("replicate", index)
@@ -76,8 +85,8 @@ class Job:
             for index in replicates:
                 for framework in self.frameworks:
                     for name, found in self._estimates(index, framework, strict).items():
-                        if isinstance(found, str):
-                            chunk.failures.append((index, framework, name, found))
+                        if isinstance(found, Note):
+                            chunk.failures.append(Failure(index, framework, name, found))
                             continue
                         for measure, time, contrast, numbers in found:
                             place = places.setdefault((framework, name, measure, time, contrast), len(places))
@@ -86,15 +95,15 @@ class Job:
         chunk.numbers[np.isinf(chunk.numbers)] = np.nan
         return chunk
 
-    def _estimates(self, index: int, framework: str, strict: bool) -> dict[str, list[Any] | str]:
+    def _estimates(self, index: int, framework: str, strict: bool) -> dict[str, list[Any] | Note]:
         try:
             data = self.data(index, framework)
         except Exception as error:  # A user's generator may raise anything.
             if strict:
                 raise
-            return dict.fromkeys(self.analyses, _cause(error))
+            return dict.fromkeys(self.analyses, cause_of(error, callable(self.generator)).marked(self.mentions))
         planner = None
-        found: dict[str, list[Any] | str] = {}
+        found: dict[str, list[Any] | Note] = {}
         for name, analysis in self.analyses.items():
             try:
                 if not isinstance(analysis, Analysis):
@@ -112,14 +121,9 @@ class Job:
             except Exception as error:
                 if strict and isinstance(error, PlanError):
                     raise PlanError(f"In analysis {quote(name)}: {error}") from None
-                found[name] = _cause(error)
+                mentions = mentions_in(data) if isinstance(data, pd.DataFrame) else self.mentions
+                found[name] = cause_of(error, callable(analysis)).marked(mentions)
         return found
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, ParibusError):
-        return printable(error.finding.text(Disclosure())[:300])
-    return f"{type(error).__name__}: " + printable(str(error).partition("\n")[0][:300])
 
 
 def _own_numbers(answer: Any) -> list[Any]:
@@ -154,7 +158,7 @@ def as_table(
         numbers[index, np.array([place[key] for key in chunk.keys], np.int64)[own]] = rows[:, 2:]
         done[chunk.replicates.start : chunk.replicates.stop] = True
         for failed, framework, name, why in (failure for failure in chunk.failures if failure[0] < replicates):
-            cause[failed, pairs.index((framework, name))] = causes.setdefault(why, len(causes) - 1)
+            cause[failed, pairs.index((framework, name))] = causes.setdefault(printable(str(why)), len(causes) - 1)
     labels = pd.DataFrame(keys, columns=["framework", "analysis", "measure", "time", "contrast"]).astype(
         {"time": float}
     )

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from paribus.core.errors import PlanError
-from paribus.core.notes import Disclosure, Note
+from paribus.core.notes import Note
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
 from paribus.data.export import as_frame, digest_of, recoded
+from paribus.estimation.census import Census
 from paribus.estimation.defaults import check_supported
 from paribus.estimation.task import tabulated
 from paribus.generators.building import build_world, describe_generator
@@ -34,6 +35,7 @@ Candidates = Mapping[str, Analysis | OwnEstimator]
 
 _CONTRASTS = ("treated", "control", "difference", "ratio", "odds_ratio", "conditional_odds_ratio", "hazard_ratio")
 _NOTHING: dict[str, Any] = {"shared_forms": {}, "bias_terms": [], "real_se": [], "correlations": [], "rates": []}
+_NOBODY: dict[str, Any] = {"question": {}, "correlations": [], "rates": []}
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,13 @@ class SetUp:
 
 
 def for_plasmode(
-    source: Source, plan: Plan, analyses: Candidates, simulation: Simulation, words: str, notes: list[Note]
+    source: Source,
+    census: Census,
+    plan: Plan,
+    analyses: Candidates,
+    simulation: Simulation,
+    words: Note,
+    notes: list[Note],
 ) -> SetUp:
     seed, built_in = plan.seed or 0, {name: one for name, one in analyses.items() if isinstance(one, Analysis)}
     for analysis in built_in.values():
@@ -69,12 +77,13 @@ def for_plasmode(
             simulation.frameworks,
             seed,
             (first.name, first.time),
+            census.mentions(analyses),
         )
 
     def described(job: Job, workers: Workers) -> dict[str, Any]:
         world = job.generator
         assert isinstance(world, World)
-        found = _NOTHING | {
+        found: dict[str, Any] = _NOTHING | {
             "question": words,
             "generator": describe_generator(simulation, world.cohort.status is not None),
         }
@@ -83,7 +92,8 @@ def for_plasmode(
                 "truths": context.truths(world, job),
                 "shared_forms": context.shared_forms(world, simulation, built_in),
             }
-            found["correlations"], found["rates"] = likeness(source, world, job)
+            found |= likeness(source, world, job)
+            found["people"]["question"] = census.in_question
             if "sample" in job.frameworks:
                 found["bias_terms"] = context.bias_terms(world, built_in, Stream(seed).child("bias terms"), notes)
             if source.knows_outcome and world.size != len(world.cohort.rows):
@@ -96,7 +106,7 @@ def for_plasmode(
             elif source.knows_outcome:
                 found["real_se"] = context.real_standard_errors(source.cohort, built_in, seed, workers, notes)
         every = notes + context.caveats(source, world, simulation, built_in)
-        return found | _common(job) | {"notes": [note.text(Disclosure()) for note in every]}
+        return found | _common(job) | {"notes": [note.marked(job.mentions) for note in every]}
 
     # Files are told by what they hold and not by their paths, and more replicates may always be added.
     settings = {key: value for key, value in plain(simulation).items() if key not in ("replicates", "outcome_data")}
@@ -125,12 +135,14 @@ def for_own_generator(
             "truth_time": min(timed.horizon) if timed else None,
             "truths": [],
         }
-        notes = ["The truth is for the risk by the first horizon. Other measures have none."] * bool(timed)
+        notes = [Note("one_truth", "The truth is for the risk by the first horizon. Other measures have none.")] * bool(
+            timed
+        )
         words = {
-            "question": "Data from your own generator.",
+            "question": Note("question", "Data from your own generator."),
             "generator": f"The generator is {quote(_name(generator))}.",
         }
-        return _NOTHING | own | words | _common(job) | {"notes": notes}
+        return _NOTHING | own | words | _common(job) | {"notes": notes, "people": _NOBODY}
 
     def fingerprint() -> str:
         first = job.data(0, "generate")

@@ -14,8 +14,11 @@ import numpy as np
 
 from paribus.core.errors import DataError, PlanError
 from paribus.core.locks import locked
+from paribus.core.notes import Count, Disclosure, Note, Piece, Private
 from paribus.core.wording import listing, printable
-from paribus.simulation.replicates import NUMBERS, Chunk
+from paribus.simulation.migration import migrated_note, migrated_study
+from paribus.simulation.redaction import redacted_chunk, redacted_study
+from paribus.simulation.replicates import NUMBERS, Chunk, Failure
 
 FORMAT = 1
 _IDENTITY = {"version": "the version of paribus", "plan": "the plan", "fingerprint": "the data"}
@@ -25,6 +28,18 @@ def digest_of_study(identity: dict[str, Any], first: Chunk) -> str:
     """What ties chunks to a study. The first replicate's numbers tell apart functions whose code is the same."""
     numbers = [f"{number:.6g}" for number in first.numbers.flat]
     return hashlib.sha256(json.dumps([identity, numbers], sort_keys=True).encode()).hexdigest()
+
+
+def _pieces(note: Note) -> list[Any]:
+    """A note as data, so that a report can apply stricter rules to it."""
+    return [piece if isinstance(piece, str) else vars(piece) for piece in note.pieces]
+
+
+def _note(pieces: list[Any]) -> Note:
+    def read(piece: Any) -> Piece:
+        return piece if isinstance(piece, str) else Count(**piece) if "number" in piece else Private(**piece)
+
+    return Note.of("stored", map(read, pieces))
 
 
 @dataclass(frozen=True)
@@ -41,7 +56,10 @@ class Store:
         study = self._read(path)
         if not isinstance(study, dict) or study.get("format") != FORMAT:
             raise DataError(f"{self._name} is not in a format that this paribus knows.\nUse a later version.")
-        return study
+        if "pieces" not in study:
+            return migrated_study(study)
+        pieces = study.pop("pieces")
+        return study | {"question": _note(pieces["question"]), "notes": list(map(_note, pieces["notes"]))}
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
@@ -75,7 +93,11 @@ class Store:
         )
 
     def write_study(self, study: dict[str, Any]) -> None:
-        self._write(self.folder / "study.json", json.dumps({"format": FORMAT, **study}, indent=1, allow_nan=False))
+        study = redacted_study(study, Disclosure())
+        question, notes = study["question"], study["notes"]
+        content = {"format": FORMAT, **study, "question": str(question), "notes": list(map(str, notes))}
+        content["pieces"] = {"question": _pieces(question), "notes": list(map(_pieces, notes))}
+        self._write(self.folder / "study.json", json.dumps(content, indent=1, allow_nan=False))
 
     def write(self, chunk: Chunk, study: dict[str, Any]) -> None:
         rows = [
@@ -83,24 +105,32 @@ class Store:
             for row in chunk.numbers.tolist()
         ]
         first, end = chunk.replicates.start, chunk.replicates.stop
-        content = {"first": first, "end": end, "keys": chunk.keys, "rows": rows, "failures": chunk.failures}
-        content["study"] = study.get("digest")
+        failures = redacted_chunk(chunk, Disclosure()).failures
+        content = {"study": study.get("digest"), "first": first, "end": end, "keys": chunk.keys, "rows": rows}
+        content["failures"] = [(*one[:3], str(one.cause)) for one in failures]
+        content["pieces"] = [_pieces(one.cause) for one in failures]
         self._write(self.folder / "chunks" / f"{first:08d}-{end:08d}.json", json.dumps(content, allow_nan=False))
 
     def chunks(self, study: dict[str, Any]) -> list[Chunk]:
-        return [self._chunk(path, study.get("digest")) for path in sorted(self.folder.glob("chunks/[0-9]*.json"))]
+        return [self._chunk(path, study) for path in sorted(self.folder.glob("chunks/[0-9]*.json"))]
 
-    def _chunk(self, path: Path, digest: str | None) -> Chunk:
+    def _chunk(self, path: Path, study: dict[str, Any]) -> Chunk:
         content = self._read(path)
         try:
-            if content.get("study") != digest:  # Version 0.1.0 wrote neither.
+            if content.get("study") != study.get("digest"):  # Version 0.1.0 wrote neither.
                 raise DataError(
                     f"{printable(str(path))} is from another study.\n"
                     "Move it out of the folder. Resuming then runs those replicates for this one."
                 )
             numbers = np.array(content["rows"], np.float64).reshape(-1, 2 + len(NUMBERS))
-            keys, failures = (list(map(tuple, content[name])) for name in ("keys", "failures"))
-            return Chunk(range(content["first"], content["end"]), keys, numbers, failures)
+            if "pieces" in content:
+                causes = list(map(_note, content["pieces"]))
+            else:
+                causes = [migrated_note(text, study) for *_, text in content["failures"]]
+            failures = [
+                Failure(*one)._replace(cause=cause) for one, cause in zip(content["failures"], causes, strict=True)
+            ]
+            return Chunk(range(content["first"], content["end"]), list(map(tuple, content["keys"])), numbers, failures)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise self._damaged(path, "it is not a chunk") from None
 

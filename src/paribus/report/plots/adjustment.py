@@ -30,13 +30,15 @@ def overlap(scores: pd.DataFrame) -> Figure:
     groups = grouped(scores, "analysis")
     figure, every = panels(len(groups), 2, 2.5)
     for axes, ((name,), rows) in zip(every, groups, strict=True):
+        narrowest = (rows["upper"] - rows["lower"]).min()
         for sign, (arm, colour) in zip((1, -1), ARM_COLOURS.items(), strict=True):
             own = rows[rows["arm"] == arm]
             edges = np.append(own["lower"], own["upper"].iloc[-1])
-            axes.stairs(sign * own["before"], edges, fill=True, color=colour, alpha=0.55, label=arm)
+            scale = sign * narrowest / np.diff(edges)  # Bins that were merged keep their area.
+            axes.stairs(scale * own["before"], edges, fill=True, color=colour, alpha=0.55, label=arm)
             if own["after"].notna().any():
                 last = "after weighting" * (sign < 0)
-                axes.stairs(sign * own["after"], edges, color="black", linewidth=0.9, label=last)
+                axes.stairs(scale * own["after"], edges, color="black", linewidth=0.9, label=last)
         axes.axhline(0, color=GREY, linewidth=0.8)
         axes.yaxis.set_major_formatter(lambda share, place: as_percent(abs(share), place))
         axes.set(title=label(name), xlabel="Propensity score", ylabel="Share of the arm")

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from paribus.report.layout import places_for, places_for_ratio, with_limits
+from paribus.report.layout import count, places_for, places_for_ratio, with_limits
 from paribus.report.naming import grouped, quantity_title
 from paribus.report.plots.canvas import (
     ARM_COLOURS,
@@ -84,7 +84,7 @@ def _set_scale(axes: Axes, values: Any, ratio: bool) -> tuple[float, float]:
 
 
 @drawing
-def curves(points: pd.DataFrame, at_start: Mapping[str, int], unit: str) -> Figure:
+def curves(points: pd.DataFrame, at_start: Mapping[str, float], unit: str) -> Figure:
     """One analysis's risks, their difference, and under them the numbers at risk."""
     figure = blank(5)
     risks, difference, counts = figure.subplots(3, sharex=True, height_ratios=[5, 2.6, 1])
@@ -102,7 +102,7 @@ def curves(points: pd.DataFrame, at_start: Mapping[str, int], unit: str) -> Figu
         risks.plot(times, from_zero(arm, "estimate"), ("o-", "s--")[place], color=colour, ms=3, label=f"if {arm}")
         at_risk = [at_start[arm], *from_zero(arm, "at_risk")[1:]]
         for at in shown:
-            counts.text(times[at], place, f"{at_risk[at]:,}", ha="center", va="center", color=colour, size=7.5)
+            counts.text(times[at], place, count(at_risk[at]), ha="center", va="center", color=colour, size=7.5)
     band, pointwise = ([from_zero("difference", kind + end) for end in ("lower", "upper")] for kind in ("band_", ""))
     if points["lower"].notna().any():
         difference.fill_between(times, *band, color=GREY, alpha=0.12, lw=0, label="band for all times at once")

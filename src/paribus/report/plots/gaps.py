@@ -4,6 +4,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from paribus.report.layout import count
 from paribus.report.naming import grouped
 from paribus.report.plots.canvas import BLUE, ORANGE, PALE, add_legend, blank, drawing, label, name_rows, row_height
 
@@ -15,14 +16,16 @@ MOST_CHAINS = 20
 @drawing
 def patterns(table: pd.DataFrame) -> Figure:
     """A column for each of the commonest patterns, and a row for each variable with gaps."""
-    total, shown = table["rows"].sum(), table.head(MOST_PATTERNS)
-    gaps = table.explode("missing").groupby("missing")["rows"].sum().nlargest(MOST_VARIABLES)
+    total, shown = table["rows"].sum(skipna=False), table.head(MOST_PATTERNS)
+    each = table.explode("missing").groupby("missing")["rows"]
+    gaps = each.sum().nlargest(MOST_VARIABLES)
+    gaps = gaps.where((each.count() == each.size())[gaps.index])  # A sum with a withheld count in it is not known.
     names = [label(name, 26) for name in gaps.index]
     height = 0.15 + row_height(names) * len(names)
     figure = blank(2 + height)
     counts, grid = figure.subplots(2, sharex=True, height_ratios=[1.3, height])
-    bars = counts.bar(range(len(shown)), shown["rows"], color=BLUE, width=0.6)
-    counts.bar_label(bars, [f"{rows:,}" for rows in shown["rows"]], padding=2, size=7.5)
+    bars = counts.bar(range(len(shown)), shown["rows"].fillna(0), color=BLUE, width=0.6)
+    counts.bar_label(bars, list(map(count, shown["rows"])), padding=2, size=7.5)
     counts.set(title="Rows with each pattern", yticks=[], xticks=[], xlim=(-0.6, max(len(shown), 5) - 0.4))
     counts.margins(y=0.2)
     counts.spines["left"].set_visible(False)
@@ -36,8 +39,9 @@ def patterns(table: pd.DataFrame) -> Figure:
         grid.plot(*zip(*cells, strict=True), "s", color=colour, ms=10, label=name)
     name_rows(grid, names)
     grid.spines["bottom"].set_visible(False)
-    for row, count in enumerate(gaps):
-        grid.text(1.01, row, f"{count:,} ({count / total:.1%})", transform=grid.get_yaxis_transform(), va="center")
+    for row, people in enumerate(gaps):
+        text = count(people) + (f" ({people / total:.1%})" if pd.notna(total) else "")
+        grid.text(1.01, row, text, transform=grid.get_yaxis_transform(), va="center")
     add_legend(figure)
     return figure
 
