@@ -103,6 +103,15 @@ def test_a_crude_risk_is_a_count_but_an_adjusted_one_is_not(tmp_path):
     assert "Risk if treated - - -" in text
 
 
+def test_the_numbers_at_risk_under_a_curve(tmp_path):
+    """In each arm of 100, five die in each of the first nine years and forty-eight in the tenth."""
+    time = np.tile(np.repeat([*np.arange(9) + 0.5, 9.5, 12], [*[5] * 9, 48, 7]), 2)
+    data = pd.DataFrame({"a": np.arange(200) // 100, "time": time, "status": 1 * (time < 12)})
+    result = run(data, "unadjusted", outcome=until(10), confounders=[])
+    drawn = Page(result.report(tmp_path / "report.html", min_count=11).read_text(encoding="utf-8")).drawn
+    assert "100 - 55 60 65 70 75 80 85 - -" in " ".join(drawn)  # The start, and then from the last time back.
+
+
 def test_no_bin_of_the_score_holds_few_people(cohort, tmp_path):
     result = run(cohort, "iptw")
     for arm, bins in exported(result, tmp_path)["scores"].groupby("arm"):

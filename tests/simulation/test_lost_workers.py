@@ -37,6 +37,11 @@ def test_a_scheduler_with_no_workers(tmp_path, monkeypatch):
     assert_resumes(tmp_path)
 
 
+def test_a_cluster_needs_no_client_of_the_users():
+    with LocalCluster(n_workers=1, processes=False, protocol="tcp", silence_logs=50, **LOCAL) as local:
+        assert study(None, scheduler=local.scheduler_address).replicates.equals(study(None).replicates)
+
+
 def test_a_worker_without_paribus(tmp_path):
     with LocalCluster(n_workers=1, silence_logs=50, **LOCAL) as local, Client(local) as client:
         client.run(exec, "import sys; sys.modules['paribus'] = None")

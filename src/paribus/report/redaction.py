@@ -33,9 +33,11 @@ class Redacted:
     def curves(self, name: str) -> tuple[pd.DataFrame, dict[str, float]]:
         """One analysis's fine curves, and each arm's number at risk at the start."""
         points = self._diagnostics.fine_curves(name)
-        points = _without_estimates(points, _revealing_times(points, self._diagnostics, self.disclosure))
-        at_start = {arm: self.count(people) for arm, people in self._diagnostics.at_start(name).items()}
-        return points.assign(at_risk=points["at_risk"].map(self.count)), at_start
+        small, at_start = Disclosure(self.disclosure.min_count), self._diagnostics.at_start(name)
+        points = _without_estimates(points, _revealing_times(points, self._diagnostics, small))
+        gone = points["contrast"].map(at_start) - points["at_risk"]
+        points["at_risk"] = points["at_risk"].map(self.count).where(gone.map(small.may_count))
+        return points, {arm: self.count(people) for arm, people in at_start.items()}
 
     def arm_sizes(self, name: str) -> list[float]:
         """Of the rows in an analysis's baseline table: the treated, the controls and those in neither arm."""

@@ -1,6 +1,7 @@
 """Running chunks on a Dask cluster, which is watched so that a run never waits for what cannot come."""
 
 import itertools
+import queue
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -40,21 +41,18 @@ def on_cluster(job: Job, parts: list[range], scheduler: str) -> Iterator[Chunk]:
 
 
 def _chunks(client: Any, job: Job, parts: list[range]) -> Iterator[Chunk]:
-    from distributed import wait
-
     watch = _Watch(client)
     # As a task's result the job can be made again if its worker is lost, which scattered data cannot.
     shared = client.submit(lambda: job, pure=False)
     waiting = (client.submit(_run_there, shared, part, version("paribus"), pure=False) for part in parts)
-    running: set[Any] = set()
-    while running := running | set(itertools.islice(waiting, max(0, watch.room - len(running)))):
-        try:
-            finished, running = wait(running, _SECONDS_BETWEEN_LOOKS, "FIRST_COMPLETED")
-        except TimeoutError:
-            finished = set()
-        yield from (future.result() for future in finished if future.status == "finished")
-        watch.look()
-        yield from (future.result() for future in finished if future.status != "finished")
+    running: set[Any] = set()  # Dask forgets a task whose future is dropped.
+    ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    for _ in parts:
+        for future in itertools.islice(waiting, max(0, watch.room - len(running))):
+            running.add(future)
+            future.add_done_callback(ended.put)
+        running.remove(future := watch.next_of(ended))
+        yield future.result()
 
 
 class _Watch:
@@ -72,14 +70,25 @@ class _Watch:
         self._threads: dict[str, int] = {}  # By worker.
         if not client.run_on_scheduler(has_paribus):
             raise _not_installed("The scheduler")
-        self.look()
+        self._look()
 
     @property
     def room(self) -> int:
         """How many chunks to keep queued."""
         return max(_FEWEST_QUEUED, 4 * sum(self._threads.values()))
 
-    def look(self) -> None:
+    def next_of(self, ended: "queue.SimpleQueue[Any]") -> Any:
+        while True:
+            try:
+                future = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+            except queue.Empty:
+                self._look()
+                continue
+            if time.monotonic() - self._last_seen > _SECONDS_BETWEEN_LOOKS:  # Workers may have joined.
+                self._look()
+            return future
+
+    def _look(self) -> None:
         known, self._threads = self._threads, self._client.nthreads()
         if joined := list(self._threads.keys() - known.keys()):
             for worker, has_paribus in self._client.run(self._has_paribus, workers=joined, on_error="ignore").items():
