@@ -112,6 +112,14 @@ def test_an_arm_and_an_event_that_few_people_have(tmp_path):
         assert naming(RARE, passed_on(result, tmp_path)) == []
 
 
+def test_a_level_of_the_outcome_in_other_data(tmp_path):
+    planted(followed(seed=3), "status").to_csv(tmp_path / "pilot.csv", index=False)
+    question = {"outcome": until(cause=[1, RARE])}
+    study = simulate(simulated(), "unadjusted", question, outcome_data=tmp_path / "pilot.csv", **GENERATOR)
+    assert RARE in study.to_dict()["question"]
+    assert naming(RARE, passed_on(study, tmp_path)) == []
+
+
 @pytest.mark.parametrize(("visits", "keys"), [(5, {}), (25, {"id": "person"})])
 def test_one_persons_rows_do_not_make_a_level_common(visits, keys, tmp_path):
     people = planted(simulated(100), "site", 2).rename_axis("person").reset_index()

@@ -158,6 +158,8 @@ def _for_plasmode(
     source = read_source(frame, plan.question, simulation, outside, notes)
     unread = [] if source.knows_outcome else plan.question.outcome_columns
     census = Census.of(frame, source.cohort, unread + [plan.question.treatment] * (not source.knows_treatment))
+    if outside is not None and source.outside:
+        census = replace(census, of_outcomes=Census.of(outside, source.outside))
     setting = Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
     candidates = _expanded(named or plan.analysis)
     return for_plasmode(source, census, plan, candidates, simulation, _in_words(setting, census), notes)

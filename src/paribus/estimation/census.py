@@ -36,6 +36,7 @@ class Census:
     person: Ints | None  # For each row of the user's table, unless each is a person.
     uncoded: dict[str, dict[Any, int]]  # By column, the levels that the cohort does not keep apart, or leaves out.
     unread: frozenset[str]  # Columns for which the cohort holds a placeholder.
+    of_outcomes: "Census | None" = None  # That of a simulation's `outcome_data`, where the outcome is read from.
 
     @classmethod
     def of(cls, frame: pd.DataFrame, cohort: Cohort, unread: Iterable[str] = ()) -> "Census":
@@ -61,7 +62,9 @@ class Census:
         if question.treatment not in self.unread:
             for arm, level in enumerate((question.control, question.treated)):
                 found[question.treatment] |= self._alike(cohort.treated == arm, cohort.arms[arm], level)
-        if question.outcome_name not in self.unread:
+        if self.of_outcomes:
+            found[question.outcome_name] = self.of_outcomes.people[question.outcome_name]
+        elif question.outcome_name not in self.unread:
             status, outcome = cohort.outcome if cohort.status is None else cohort.status, found[question.outcome_name]
             causes = (question.time_to_event.cause or ()) if question.time_to_event else ()
             fewest = [outcome[text] for text in map(as_text, causes) if text in outcome]
