@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import replace
 from importlib.metadata import version
 from numbers import Real
@@ -14,12 +15,13 @@ import pandas as pd
 from paribus.api.inputs import Data, frame_from, plan_from
 from paribus.api.study import Study
 from paribus.core.errors import DataError, PlanError
-from paribus.core.notes import Note
+from paribus.core.notes import Note, Private
 from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
 from paribus.data.files import takes_encoding
 from paribus.data.polars_frames import as_pandas
 from paribus.data.request import Request
+from paribus.estimation.census import Census
 from paribus.estimation.findings import expand
 from paribus.generators.source import columns_to_read, read_source
 from paribus.report.progress import reporting
@@ -29,13 +31,15 @@ from paribus.simulation.performance import KEYS, summarise
 from paribus.simulation.replicates import OwnEstimator, OwnGenerator
 from paribus.simulation.runner import run
 from paribus.simulation.setting_up import SetUp, for_own_generator, for_plasmode
-from paribus.simulation.store import Store
+from paribus.simulation.store import Store, digest_of_study
 from paribus.spec.analysis import Analysis
 from paribus.spec.plan import DEFAULT_NAME, Plan, read_plan
 from paribus.spec.plasmode import Plasmode, Simulation
 from paribus.spec.question import Question
 
 Candidates = Analysis | OwnEstimator | Mapping[str, Analysis | OwnEstimator]
+
+_WITHHELD = "(withheld)"
 
 
 def simulate(
@@ -95,22 +99,24 @@ def simulate(
         else:
             set_up = _for_plasmode(data, question, analyses, simulation, seed)
         identity = {"version": version("paribus"), "plan": set_up.plan, "fingerprint": set_up.fingerprint()}
-        stored = store and store.check(identity)
-        job = set_up.job(team)
-        chunks = store.chunks() if store and stored else []
-        if store and chunks:
-            store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
-        if not stored:
-            chunks.append(job.run(range(1), strict=True))
-            origin = {"files": {key: path.name for key, path in files.items()}, "versions": versions()}
-            stored = identity | origin | set_up.context(job, team)
-            if store:
-                store.write_study(stored)
-                store.write(chunks[0])
-        for chunk in run(job, simulation.replicates, chunks.copy(), team, scheduler):
-            if store:
-                store.write(chunk)
-            chunks.append(chunk)
+        with store.claimed() if store else nullcontext():
+            stored = store and store.check(identity)
+            job = set_up.job(team)
+            chunks = store.chunks(stored) if store and stored else []
+            if store and chunks:
+                store.check_repeats(chunks[0], job.run(chunks[0].replicates[:1]))
+            if not stored:
+                chunks.append(job.run(range(1), strict=True))
+                origin = {"files": {key: path.name for key, path in files.items()}, "versions": versions()}
+                stored = identity | origin | set_up.context(job, team)
+                if store:
+                    stored["digest"] = digest_of_study(identity, chunks[0])
+                    store.write_study(stored)
+                    store.write(chunks[0], stored)
+            for chunk in run(job, simulation.replicates, chunks.copy(), team, scheduler):
+                if store:
+                    store.write(chunk, stored)
+                chunks.append(chunk)
     return Study(
         stored, chunks, simulation.replicates, files | ({"out": store.folder.absolute()} if store else {}), job
     )
@@ -154,10 +160,25 @@ def _for_plasmode(
         encoding = request.encoding if takes_encoding(path) else None
         outside = frame_from(None, path, replace(request, sheet=None, encoding=encoding), notes)
     source = read_source(frame, plan.question, simulation, outside, notes)
-    words = describe(
-        Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
-    )
-    return for_plasmode(source, plan, _expanded(named or plan.analysis), simulation, words, notes)
+    unread = [] if source.knows_outcome else plan.question.outcome_columns
+    census = Census.of(frame, source.cohort, unread + [plan.question.treatment] * (not source.knows_treatment))
+    if outside is not None and source.outside:
+        census = replace(census, of_outcomes=Census.of(outside, source.outside))
+    setting = Setting(plan.question, source.cohort.arms, source.cohort.events, len(frame), [], plan.seed or 0, [])
+    candidates = _expanded(named or plan.analysis)
+    return for_plasmode(source, census, plan, candidates, simulation, _in_words(setting, census), notes)
+
+
+def _in_words(setting: Setting, census: Census) -> Note:
+    """The question, which names the arms and the event only if it may name them all."""
+    question = setting.question
+    levels = [(question.treatment, arm) for arm in setting.arms] + [(question.outcome_name, *setting.events[:1])]
+    people = [
+        census.people[column][level] for column, *own in levels for level in own if level in census.people[column]
+    ]
+    nameless = replace(setting, arms=(_WITHHELD, _WITHHELD), events=(_WITHHELD,) * len(setting.events))
+    words = Private(describe(setting), describe(nameless), min(people)) if people else describe(setting)
+    return Note.of("question", [words])
 
 
 def _for_own_generator(

@@ -1,13 +1,15 @@
-"""Where a report or an export may be written, and writing it there whole or not at all."""
+"""Where a report or an export may be written and under what rules, and writing it there whole or not at all."""
 
 import contextlib
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 
 from paribus.core.errors import DataError, PlanError
+from paribus.core.notes import Disclosure
 from paribus.core.wording import printable
 
 # Beside the tables of an export. It also shows that the tables there are ours to replace.
@@ -27,6 +29,17 @@ TABLES = {
 def stored_files(folder: Path) -> list[Path]:
     """Those of a simulation."""
     return [folder / "study.json", *folder.glob("chunks/*")]
+
+
+def disclosure_for(min_count: object) -> Disclosure:
+    if min_count is None:
+        return Disclosure()
+    if isinstance(min_count, bool) or not isinstance(min_count, Integral) or int(min_count) < 0:
+        raise PlanError(
+            f"min_count cannot be {printable(repr(min_count)[:60])}.\n"
+            "Give the smallest count that may be shown, such as 11."
+        )
+    return Disclosure(int(min_count))
 
 
 def check_report(path: object, inputs: Sequence[Path], coming: Path | None = None) -> Path:
@@ -58,22 +71,25 @@ def check_export(path: object, job: str, inputs: Sequence[Path], coming: Path | 
     return folder
 
 
-def write_whole(target: Path, content: bytes) -> None:
-    """A new file takes the name, so one that is linked to the old file keeps what it held."""
-    partial = target.with_name(f".{secrets.token_hex(4)}.part")
+def write_whole(contents: Mapping[Path, bytes]) -> None:
+    """No file is replaced until all are written. A new file takes each name, so a link keeps what it held."""
+    partials = {target: target.with_name(f".{secrets.token_hex(4)}.part") for target in contents}
     try:
-        target.parent.mkdir(exist_ok=True)
-        partial.write_bytes(content)
-        with contextlib.suppress(OSError):  # A file that was private stays so.
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        for target, partial in partials.items():
+            target.parent.mkdir(exist_ok=True)
+            partial.write_bytes(contents[target])
+            with contextlib.suppress(OSError):  # A file that was private stays so.
+                shutil.copymode(target, partial)
+        for target, partial in partials.items():
+            partial.replace(target)
     except OSError as error:
         raise DataError(
             f"{_name(target)} cannot be written: {error.strerror}.\nMake room, or name another place."
         ) from None
     finally:
-        with contextlib.suppress(OSError):
-            partial.unlink()
+        for partial in partials.values():
+            with contextlib.suppress(OSError):
+                partial.unlink()
 
 
 def _name(path: Path) -> str:
