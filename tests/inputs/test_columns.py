@@ -43,7 +43,7 @@ def test_an_outcome_coded_one_and_two(cohort):
 
 def test_a_binary_outcome_with_a_code_for_unknown(cohort):
     coded = with_cell(cohort, "event", 9)
-    refused(coded, '"9" (1 row)', "missing_codes", outcome="event")
+    refused(coded, "has 9 in 1 row", "missing_codes", outcome="event")
     declared = run(coded, "iptw", outcome="event", missing_codes={"event": [9]})
     assert_same(declared, run(with_cell(cohort, "event", np.nan), "iptw", outcome="event"))
 
@@ -136,9 +136,8 @@ def test_the_outcome_or_an_identifier_among_the_confounders(cohort):
 @pytest.mark.parametrize("code", [-99, 999, -9])
 def test_a_likely_code_for_a_gap_is_named_and_not_recoded(cohort, code):
     coded = with_cell(cohort, "age", code)
-    result = run(coded, "iptw")
-    assert f'missing_codes = {{ "age" = [{code}] }}' in notes(result)
-    assert row(result)["n"] == 300
+    refused(coded, f'missing_codes = {{ "age" = [{code}] }}')
+    assert row(run(coded, "iptw", missing_codes={"age": []}))["n"] == 300
     analysis = pb.Analysis(estimator="iptw", missing="complete_case")
     assert_same(run(coded, analysis, missing_codes={"age": [code]}), run(cohort.drop(6), analysis))
 
@@ -179,7 +178,7 @@ def test_text_can_be_declared_a_gap_or_a_category(cohort):
 
 def test_declared_codes_are_found_as_they_are_stored_and_counted(cohort):
     single = with_cell(cohort, "y", 999.9).astype({"y": "float32"})
-    assert '"y" = [999.9]' in notes(run(single, "iptw"))
+    refused(single, '"y" = [999.9]')
     assert '"999.9" (1 row) and "-9" (0 rows)' in notes(run(single, "iptw", missing_codes={"y": [999.9, -9]}))
     analysis = pb.Analysis(estimator="iptw", missing="complete_case")
     unknown = with_cell(with_cell(cohort, "site", "Unknown"), "site", "UNKNOWN ", 9)
@@ -225,7 +224,7 @@ def test_rows_with_other_gaps_go_only_on_request(cohort, column):
 def test_weights_and_clusters_must_be_sound(cohort):
     cohort["w"] = 1.0
     refused(with_cell(cohort, "w", -1), '"w" have "-1" in row 7', weights="w")
-    refused(with_cell(cohort, "w", np.nan), '"w" have a gap in row 7', weights="w")
+    refused(with_cell(cohort, "w", np.nan), '"w" have a missing value in row 7', weights="w")
     refused(with_cell(cohort, "w", np.nan), '"w" has a gap in row 7', cluster="w")
     refused(cohort.assign(w=cohort["a"]), "only one cluster", cluster="w")
     zero = run(with_cell(cohort, "w", 0), "iptw", weights="w")

@@ -54,7 +54,7 @@ def test_dates_in_a_file(data, style, tmp_path):
     ids=["timestamps", "dates", "summer time", "a time of day in one", "serial numbers"],
 )
 def test_dates_in_a_frame(data, convert):
-    assert_as_by_days(data, data.assign(entry=convert(data["entry"]), exit=convert(data["exit"])))
+    assert_as_by_days(data, data.assign(entry=convert(data["entry"]), exit=convert(data["exit"])), delayed_entry=False)
 
 
 def test_the_unit_of_dates(data):
@@ -170,10 +170,10 @@ def test_several_levels_may_be_the_cause_or_censoring(data):
         ({"horizon": []}, {}, {}, "horizon cannot be"),
         ({"horizon": [9, 9]}, {}, {}, "twice"),
         ({"horizon": 0.5}, {}, {}, "No row has the event by the horizon 0.5; the first is at"),
-        ({"entry": "entry"}, {}, {}, "Delayed entry is not supported"),
+        ({"entry": "entry"}, {}, {}, "either time, or both entry and exit"),
         ({"unit": "years"}, {}, {}, "only for entry and exit"),
         ({"censored": 1}, {}, {}, "both name"),
-        ({"event": "age"}, {"confounders": []}, {}, "at most 20"),
+        ({"event": "age"}, {"confounders": []}, {}, "Name the column that says how follow-up ended"),
         ({"time": "site"}, {"confounders": []}, {}, "holds no times"),
         ({}, {"confounders": ["time"]}, {}, "among the confounders"),
         ({}, {"confounders": ["died"]}, {}, "gives it away"),

@@ -24,7 +24,7 @@ TYPED = pl.from_pandas(TABLE).with_columns(
     pl.col("a").cast(pl.Boolean),
     pl.col("site").cast(pl.Categorical),
     pl.col("age").cast(pl.UInt8),
-    id=pl.Series(IDS),
+    pair=pl.Series(IDS),
     lists=pl.Series([[1, 2]] * 120),
     entry=datetime.date(2010, 1, 1),
     exit=pl.lit(datetime.date(2010, 1, 1)) + pl.duration(days=(pl.col("time") * 100).ceil()),
@@ -39,7 +39,9 @@ def typed(request, tmp_path):
 
 
 def test_typed_columns_give_the_answer_of_the_plain_table(typed):
-    assert_same(run(typed, "gformula", cluster="id"), run(TABLE.assign(id=TABLE.index // 2), "gformula", cluster="id"))
+    assert_same(
+        run(typed, "gformula", cluster="pair"), run(TABLE.assign(pair=TABLE.index // 2), "gformula", cluster="pair")
+    )
     days = TABLE.assign(time=np.ceil(TABLE["time"] * 100))
     in_days = {"time": "time", "event": "status", "horizon": 300}
     assert_same(run(typed, "unadjusted", outcome=DATES), run(days, "unadjusted", outcome=in_days))
@@ -54,7 +56,7 @@ def test_simulate_and_impute_take_them_too(typed):
     question = pb.Question(outcome="y", treatment="a", confounders=["age"])
     completed = pb.impute(typed, question, {"datasets": 2}, seed=1, workers=1, progress=False)[0]
     assert completed["y"].notna().all()
-    assert completed["id"].to_list() == IDS
+    assert completed["pair"].to_list() == IDS
 
 
 def test_polars_in_the_other_functions():

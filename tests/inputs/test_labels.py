@@ -71,13 +71,15 @@ def test_a_transport_file_of_several_data_sets_is_refused(tmp_path):
         pb.read(path)
 
 
-def test_labelled_codes_mean_what_plain_ones_do_from_the_file_and_from_its_frame(labelled):
+def test_labelled_codes_are_categories_unless_numeric_in_the_file_and_in_its_frame(labelled):
     path, expected = labelled(), run(TEXT, "gformula")
     frame = pickle.loads(pickle.dumps(pb.read(path)))
     for data in (path, frame, frame.merge(pd.DataFrame({"sex": [0, 1]}), how="left").iloc[::-1]):
         assert_same(run(data, "gformula"), expected)
-        assert_same(result := run_as_given(data, "gformula"), run_as_given(CODED, "gformula"))
-        assert re.search(r'"site" is taken as a number, in which 1 is "north".* under categorical', notes(result))
+        assert_same(run_as_given(data, "gformula"), expected)
+        result = run_as_given(data, "gformula", numeric=["site"])
+        assert_same(result, run_as_given(CODED, "gformula", numeric=["site"]))
+        assert re.search(r'"site" is taken as a number, in which 1 is "north"', notes(result))
     assert frame["site"].to_list() == TEXT["site"].to_list()
 
 

@@ -1,13 +1,15 @@
 """A first plan for a data file, for the user to fill in."""
 
+import textwrap
 import unicodedata
 from collections import Counter
 from pathlib import Path
 
 from paribus.api.inputs import path_from
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import as_code
+from paribus.data.customary import as_code
 from paribus.data.files import read_table
+from paribus.data.people import layout_to_settle
 from paribus.data.request import Request, Table
 from paribus.data.sketch import Sketch, sketch
 
@@ -26,7 +28,7 @@ seed = 1
 treatment = ""    # a column
 # treated = ""        # the treated level, unless the levels are 0/1, true/false or yes/no
 # event_level = ""    # likewise, the level of a binary outcome that is the event
-
+{people}
 # Remove the first # from each column that may affect both treatment and outcome, and was settled before treatment.
 # A level is followed by its number of rows.
 confounders = [
@@ -60,6 +62,7 @@ def draft_plan(path: str | Path, sheet: str | None = None) -> str:
         data=_string(path.as_posix()),
         sheet=_sheet(table, sheet is not None),
         columns="\n".join(lines),
+        people=_people(table),
         hints=_hints(sketches),
     )
 
@@ -88,15 +91,31 @@ def _sheet(table: Table, named: bool) -> str:
     return f"sheet = {_string(table.sheets[0])}    # the largest table; there are others on {others}\n"
 
 
+def _people(table: Table) -> str:
+    identifier, refusal = layout_to_settle(table.frame)
+    lines = [] if identifier is None else [f"id = {_string(identifier)}    # the column that identifies a person"]
+    if refusal:
+        lines += textwrap.wrap(_escaped(f"To settle: {refusal.finding} {refusal.advice}"), 118)
+    return "".join(f"# {line}\n" for line in lines)
+
+
 def _hints(sketches: dict[str, Sketch]) -> str:
     lines = []
     if coded := [_string(name) for name, found in sketches.items() if found.may_be_categories]:
         lines += [
-            "\n# These have few values. Keep the confounders whose numbers name categories and are not amounts.",
+            "\n# These may be codes. Keep the confounders whose numbers name categories and are not amounts.",
             f"# categorical = [{', '.join(coded)}]",
         ]
+    if labelled := [_string(name) for name, found in sketches.items() if found.may_be_amounts]:
+        lines += [
+            "\n# These have labels, so they are categories. Keep any confounders whose codes are amounts instead.",
+            f"# numeric = [{', '.join(labelled)}]",
+        ]
     if gaps := {name: found.gap_codes for name, found in sketches.items() if found.gap_codes}:
-        lines.append("\n# These values may stand for a gap. Keep those that do, in the columns that the question uses.")
+        lines += [
+            "\n# These may stand for a missing value, and must be settled in the columns that the question uses.",
+            "# Keep those that do. An empty list says that a column's values are all real.",
+        ]
         for name, codes in gaps.items():
             written = (_string(code) if isinstance(code, str) else as_code(code) for code in codes)
             lines.append(f"# missing_codes.{_string(name)} = [{', '.join(written)}]")

@@ -27,7 +27,8 @@ from paribus.inference.pooling import rubin
 from paribus.missing.completion import Completion
 from paribus.missing.convergence import drift_notes
 from paribus.missing.patterns import patterns_of
-from paribus.missing.strategies import imputation_notes, with_defaults
+from paribus.missing.strategies import imputation_notes, refuse_missing_weights, with_defaults
+from paribus.missing.structural import refuse_structural_blanks
 from paribus.report.progress import reporting
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
@@ -117,7 +118,9 @@ def impute(
     settings, stream = with_defaults(analysis.imputation or Imputation(), cohort, False), Stream(plan.seed)
     if settings.tipping_point:
         raise PlanError("A tipping point needs an analysis.\nRemove tipping_point, or use paribus.estimate.")
+    refuse_missing_weights(cohort)
     screen_what_is_observed(cohort, adjusted=False)
+    refuse_structural_blanks(cohort)
     with one_blas_thread():
         completion = Completion.of(cohort, settings, [])
     order = np.argsort(completion.cohort.rows)

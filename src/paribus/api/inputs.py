@@ -12,6 +12,7 @@ from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
 from paribus.data.files import read_frame
 from paribus.data.intake import read_cohort
+from paribus.data.people import shows_layout
 from paribus.data.polars_frames import as_pandas
 from paribus.data.request import Request
 from paribus.spec.analysis import Analysis
@@ -51,9 +52,10 @@ def path_from(path: object) -> Path:
 
 
 def cohort_from(data: object, plan: Plan, notes: list[Note], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
-    """Of a file, only the question's columns are read unless it is wanted `whole`."""
+    """Of a file, only the question's columns and any identifier are read, unless it is wanted `whole`."""
     question = plan.question
-    frame = _frame(data, plan.data, Request(question.columns, question.coded, whole, True, question.sheet))
+    wanted = [*question.columns, *question.identifier]
+    frame = _frame(data, plan.data, Request(wanted, question.coded, whole, True, question.sheet, also=shows_layout))
     return frame, read_cohort(frame, question, notes)
 
 
@@ -61,7 +63,7 @@ def frame_from(
     data: object, path: Path | None, wanted: list[str], coded: list[str], sheet: str | None = None
 ) -> pd.DataFrame:
     """Some of the wanted columns may be absent."""
-    return _frame(data, path, Request(wanted, coded, sheet=sheet))
+    return _frame(data, path, Request(wanted, coded, sheet=sheet, also=shows_layout))
 
 
 def _frame(data: object, path: Path | None, request: Request) -> pd.DataFrame:

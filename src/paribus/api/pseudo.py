@@ -51,7 +51,7 @@ def pseudo_observations(
     )
     table = _table({"time": time, name: event} | ({} if weights is None else {"weights": weights}))
     outcome = TimeToEvent(time="time", event=name, horizon=horizon, cause=cause, censored=censored)  # type: ignore[arg-type]
-    endings = read_endings(table.__getitem__, outcome, {}, np.ones(len(table), bool), [])
+    endings = read_endings(table.__getitem__, outcome, {"time": ()}, np.ones(len(table), bool), [])
     if (gaps := endings.status == MISSING).any():
         raise DataError(
             f"The time or the event is missing in {locate(table.index, int(np.argmax(gaps)))}.\n"
@@ -61,7 +61,7 @@ def pseudo_observations(
         raise PlanError('With competing events there is no survival time for one cause.\nUse measure="time_lost".')
     weight = np.ones(len(table))
     if weights is not None:
-        column = read_column(table["weights"], "weights", "measurements", (), [])
+        column = read_column(table["weights"], "weights", "measurements", None, [])
         if column.labels is not None or not (column.values > 0).all():
             raise DataError("The weights are not all numbers above 0.\nLeave out the rows that have no weight.")
         weight = column.values

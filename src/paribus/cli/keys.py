@@ -13,7 +13,7 @@ from paribus.spec.question import Question
 from paribus.spec.support import LEARNERS, MODELS
 from paribus.spec.time_to_event import TimeToEvent
 
-_LISTS = ("confounders", "categorical", "auxiliary", "horizon", "cause", "censored")
+_LISTS = ("confounders", "categorical", "numeric", "auxiliary", "horizon", "cause", "censored")
 _BY_COLUMN = {"missing_codes": "age=-99,999", "ordered": "stage=I,II,III"}
 _REPEATED = (*_LISTS, *_BY_COLUMN, "imputation")
 _EXAMPLES = dict.fromkeys(_LISTS, "A,B") | dict.fromkeys(_BY_COLUMN, "COLUMN=A,B") | {"imputation": "KEY=VALUE,..."}
@@ -87,13 +87,15 @@ def _value(key: str, texts: list[str]) -> Any:
         raise PlanError(f"--horizon {texts[0]} could be one time or two.\nLeave out the comma, or repeat the flag.")
     if key in _LISTS:
         return _split(",".join(texts))
+    if key == "id" and texts[0].lower() == "false":
+        return False
     if key == "imputation":
         return _imputation(_split(",".join(texts)))
     if key in _BY_COLUMN:
         codes: dict[str, list[str]] = {}
         for text in texts:
             column, _, listed = text.rpartition("=")
-            if not (column and listed) or ("=" in column and "," in column):
+            if not column or not (listed or key == "missing_codes") or ("=" in column and "," in column):
                 raise PlanError(
                     f"{_flag(key)} cannot be {quote(text)}.\nWrite it as {_BY_COLUMN[key]}, once for each column."
                 )

@@ -1,22 +1,22 @@
 """Values that stand for a gap: those that the user declares, and those that only look the part."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Ints
 from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Count, Note, Private, listed
 from paribus.core.wording import quote
 from paribus.data.column import Column
-from paribus.data.labels import Label
+from paribus.data.customary import as_code, likely_codes
+from paribus.data.labels import Label, means_a_gap
 from paribus.data.names import folded
 from paribus.data.numbers import as_number, as_text
 
-_CUSTOMARY = re.compile(r"-[1-9]|[789]|-?(9+[6-9]|8{2,}|7{2,})(\.9+)?")
 _SEVERAL_NUMBERS = re.compile(r"-?[\d.]+([,; ]+-?[\d.]+)+")
 
 
@@ -67,38 +67,40 @@ def without_codes(series: "pd.Series[Any]", name: str, codes: Sequence[object], 
     return series.mask(gaps)
 
 
-def as_code(value: float) -> str:
-    return f"{round(value, 3):.15g}"
+def are_all_real(name: str, missing_codes: Mapping[str, Sequence[object]]) -> bool:
+    return name in missing_codes and not missing_codes[name]
 
 
-def is_customary(value: float) -> bool:
-    return bool(_CUSTOMARY.fullmatch(as_code(value)))
-
-
-def likely_codes(values: Floats) -> list[float]:
-    """Customary codes that lie well outside the other values, which are distinct and sorted."""
-    ends = {*values[:3].tolist(), *values[-3:].tolist()}
-    suspects = [value for value in ends if is_customary(value)]
-    if not suspects or len(others := np.setdiff1d(values, suspects)) < 2:
+def suspected_codes(column: Column, may_be_capped: bool = False) -> list[float]:
+    """A time or a weight `may_be_capped` at a small number, as follow-up is at 8 years or 96 months."""
+    if column.labels is not None or column.has_at_most(2):
         return []
-    low, high = others[0], others[-1]
-    margin = max((high - low) / 2, 3)
-    return sorted(value for value in suspects if not low - margin <= value <= high + margin or value < -4 < 0 <= low)
+    codes = likely_codes(*column.counts)
+    if column.categorical:  # A label says what a category is, and any small number may be one.
+        labels = column.value_labels
+        codes = [code for code in codes if (means_a_gap(labels[code]) if code in labels else code not in (7, 8))]
+    return [code for code in codes if not (may_be_capped and code in (7, 8, 9, 96))]
 
 
-def suspected_codes(column: Column) -> list[Note]:
-    levels, _ = column.counts
-    if column.labels is not None or (column.value_labels and column.categorical) or not (codes := likely_codes(levels)):
-        return []
-    name, others, written = quote(column.name), np.setdiff1d(levels, codes), ", ".join(map(as_code, codes))
-    among = Note("range", "among values from {low:g} to {high:g}", low=others[0], high=others[-1])
-    return [
+def refuse_suspected_codes(
+    column: Column, missing_codes: Mapping[str, Sequence[object]], may_be_capped: bool = False
+) -> None:
+    if are_all_real(column.name, missing_codes) or not (codes := suspected_codes(column, may_be_capped)):
+        return
+    name, coded = quote(column.name), np.isin(column.values, codes)
+    low, high = np.setdiff1d(column.counts[0], codes)[[0, -1]]
+    known = (quote(code) if isinstance(code, str) else as_text(code) for code in missing_codes.get(column.name, ()))
+    raise DataError(
         Note(
             "suspected_codes",
-            "Column {name} has {codes} {where}, and this was taken at face value. If it stands for a gap, add "
-            "missing_codes = {{ {name} = [{codes}] }} to the question.",
+            "Column {name} has {codes} in {rows}, which stands apart from its other values{span} as a code does.",
             name=name,
-            codes=written,
-            where=Private(among, "far from its other values"),
-        )
-    ]
+            codes=listed(map(as_code, codes)),
+            rows=Count(int(coded.sum()), "row"),
+            span=Private(f" ({low:g} to {high:g})", ""),
+        ),
+        f"If it means that the value is not known, set missing_codes = {{ {name} = "
+        f"[{', '.join([*known, *map(as_code, codes)])}] }}. If it means something else, such as none, put that amount "
+        f"in its place. If all the column's values are real, set missing_codes = {{ {name} = [] }}, or pass "
+        f"--missing-codes {name}= with nothing after it.",
+    )

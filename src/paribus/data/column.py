@@ -1,7 +1,7 @@
 """One column of the user's table as an array of numbers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,7 +16,8 @@ from paribus.data.names import folded
 from paribus.data.numbers import TRUTHS, as_number, as_text
 
 # "labels" may mix numbers and text, as a treatment's do. "codes" may too, and are categories taken as written.
-Holds = Literal["measurements", "anything", "labels", "codes"]
+# "amounts" are measurements whatever their labels or their dtype.
+Holds = Literal["measurements", "amounts", "anything", "labels", "codes"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,12 @@ class Column:
     categorical: bool = False
     order: tuple[float, ...] = ()  # Its values from lowest to highest, if they are ordered categories.
     value_labels: Mapping[float, Label] = field(default_factory=dict)  # By value, for those that have one.
+    inferred_categories: bool = False  # Whether its numbers behave like categories, though nothing says they are.
+
+    @property
+    def categorical_by_default(self) -> bool:
+        """Whether it is categories wherever no formula of the user's says how to use it."""
+        return self.categorical or self.inferred_categories
 
     @cached_property
     def gaps(self) -> Bools:
@@ -41,7 +48,7 @@ class Column:
     def take(self, rows: Ints | Bools) -> "Column":
         if rows.dtype == bool and rows.all():
             return self
-        return Column(self.name, self.values[rows], self.labels, self.categorical, self.order, self.value_labels)
+        return replace(self, values=self.values[rows])
 
     def has_at_most(self, levels: int) -> bool:
         """The first rows mostly show that there are more, which spares a sort of all."""
@@ -53,7 +60,7 @@ class Column:
     @cached_property
     def has_levels(self) -> bool:
         """Whether it is categorical, binary or constant."""
-        return self.categorical or self.has_at_most(2)
+        return self.categorical_by_default or self.has_at_most(2)
 
     @cached_property
     def counts(self) -> tuple[Floats, Ints]:
@@ -64,9 +71,22 @@ class Column:
 
     @cached_property
     def level(self) -> Ints:
-        """Each row's place among the levels, if there are no gaps."""
+        """Each row's place among the levels. A missing value comes after them all."""
         levels = self.counts[0]
-        return (self.values > levels[0]).astype(np.int64) if len(levels) == 2 else np.searchsorted(levels, self.values)
+        if len(levels) == 2 and not self.gaps.any():
+            return np.asarray(self.values > levels[0], np.int64)
+        if len(levels) and levels[-1] - levels[0] < len(self.values) and not (levels % 1).any():
+            # Whole numbers are looked up in a table, which is several times faster than a search.
+            places: Ints = np.searchsorted(levels, levels[0] + np.arange(levels[-1] - levels[0] + 2))
+            return np.asarray(places[np.fmin(self.values - levels[0], len(places) - 1).astype(np.int64)])
+        return np.searchsorted(levels, self.values)
+
+    def with_lone_levels_merged(self) -> "Column":
+        """A level that is seen once cannot be adjusted for, so it counts as the commonest."""
+        levels, counts = self.counts
+        if not (lone := levels[counts == 1]).size:
+            return self
+        return replace(self, values=np.where(np.isin(self.values, lone), levels[np.argmax(counts)], self.values))
 
     def label(self, value: float) -> str:
         if value in self.value_labels:

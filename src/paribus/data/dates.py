@@ -142,7 +142,10 @@ def _settle_orders(columns: list[_Dates], named: str | None) -> dict[str, str]:
         for place, one in enumerate(column.written):
             if one is not None:
                 if not one.days:
-                    advice = "Write it as 2010-03-25 (only English months are read), or name it in missing_codes."
+                    advice = (
+                        "Write it as 2010-03-25 (only English months are read). For someone still followed, give the "
+                        "date last seen. Name it in missing_codes only if the date is not known."
+                    )
                     column.refuse(place, "which cannot be read as a whole date", advice)
                 by_style[one.style].append((column, place, one.days))
     if named is not None and not by_style:

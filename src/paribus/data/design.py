@@ -51,7 +51,8 @@ def _refuse_if_too_large(key: str, rows: int, terms: int) -> None:
 def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
     """The confounders as numbers, with an indicator for each level but the first."""
     rows, layers = len(cohort.rows), 1 + with_treatment
-    levels = [np.unique(column.values)[1:] if column.categorical else None for column in cohort.adjusted_for]
+    columns = [one.with_lone_levels_merged() if one.inferred_categories else one for one in cohort.adjusted_for]
+    levels = [np.unique(column.values)[1:] if column.categorical_by_default else None for column in columns]
     width = sum(1 if kept is None else len(kept) for kept in levels)
     _refuse_if_too_large(key, layers * rows, width + with_treatment)
     features = np.empty((layers, rows, width + with_treatment))
@@ -59,7 +60,7 @@ def learner_features(cohort: Cohort, key: str, with_treatment: bool) -> Floats:
         treated_is_smaller = cohort.in_smaller_arm[0] == (cohort.treated[0] == 1)
         features[0, :, 0], features[1, :, 0] = not treated_is_smaller, treated_is_smaller
     start = int(with_treatment)
-    for column, kept in zip(cohort.adjusted_for, levels, strict=True):
+    for column, kept in zip(columns, levels, strict=True):
         block = column.values[:, None] if kept is None else column.values[:, None] == kept
         features[:, :, start : start + block.shape[1]] = block
         start += block.shape[1]
@@ -150,6 +151,9 @@ def _terms(formula: Formula, cohort: Cohort, layers: int) -> list[list[_Factor]]
             raise PlanError(f"in {formula.spelled(expression)}, {error}") from None
         if isinstance(value, np.ndarray):
             return _Factor(formula.spelled(expression), value)
+        if value.inferred_categories:  # Its lone levels were left for formulas that take it as a number.
+            merged = value.take(np.arange(rows)).with_lone_levels_merged()
+            value = replace(merged, values=np.tile(merged.values, layers))
         # The first level needs no column when the term without this factor is in the model.
         skipped = frozenset(term) - {expression} in present
         return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :], layers)

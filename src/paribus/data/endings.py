@@ -12,9 +12,10 @@ from paribus.core.errors import DataError
 from paribus.core.limits import MOST_CAUSES
 from paribus.core.notes import Note, listed
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import likely_codes, suspected_codes, without_codes
+from paribus.data.codes import are_all_real, refuse_suspected_codes, suspected_codes, without_codes
 from paribus.data.column import Column, locate
 from paribus.data.dates import refuse_far_from_the_rest, time_between
+from paribus.data.detection import is_beyond_a_limit
 from paribus.data.labelled import labels_reverse_codes
 from paribus.data.numbers import GAPS, as_number, as_text
 from paribus.data.roles import named_level
@@ -44,16 +45,19 @@ def read_endings(
 ) -> Endings:
     """`kept` picks the rows to use. The others need not make sense."""
     index = series(outcome.event).index
-    time = _follow_up_time(series, outcome, codes, notes)
+    time = _follow_up_time(series, outcome, codes, kept, notes)
     if (negative := kept & (time.values < 0)).any():
         row = int(np.argmax(negative))
         found = f"Column {quote(time.name)} has the negative time {time.values[row]:g}"
         if outcome.time is None:
             found = f"{quote(outcome.exit)} is before {quote(outcome.entry)}"
-        raise DataError(f"{found} in {locate(index, row)}.\nCorrect it, or name it in missing_codes if it is a gap.")
+        raise DataError(
+            f"{found} in {locate(index, row)}.\nCorrect it, or name it in missing_codes if it means that the time is "
+            "not known. Leave out anyone whose follow-up ended before it began."
+        )
     time = time.take(kept)
-    event = read_column(series(outcome.event), outcome.event, "labels", codes.get(outcome.event, ()), notes).take(kept)
-    status, causes = _read_status(event, outcome, notes)
+    event = read_column(series(outcome.event), outcome.event, "labels", codes.get(outcome.event), notes).take(kept)
+    status, causes = _read_status(event, outcome, are_all_real(outcome.event, codes), notes)
     if (blank := int(np.sum(event.gaps & ~time.gaps))) > np.sum((status == 0) & ~event.gaps):
         raise DataError(
             f"The event column {quote(event.name)} has a gap in {counted(blank, 'row')} with a time, which is more "
@@ -70,18 +74,24 @@ def _follow_up_time(
     series: Callable[[str], "pd.Series[Any]"],
     outcome: TimeToEvent,
     codes: Mapping[str, Sequence[object]],
+    kept: Bools,
     notes: list[Note],
 ) -> Column:
     def numbers(name: str) -> Column:
         try:
-            column = read_column(series(name), name, "measurements", codes.get(name, ()), notes)
+            column = read_column(series(name), name, "measurements", codes.get(name), notes)
         except DataError as error:
             advice = "Give each row's time as a plain number, censored or not. For dates, use entry and exit."
-            finding = str(error).partition("\n")[0]
-            raise DataError(f"{finding}\n{advice} Name any value that stands for a gap in missing_codes.") from None
+            if any(is_beyond_a_limit(value) for value in series(name) if isinstance(value, str)):
+                raise DataError(error.finding, f"{advice} A time past a limit is censored at that limit.") from None
+            raise DataError(error.finding, f"{advice} If a value means not known, name it in missing_codes.") from None
         if column.labels is not None:
             raise DataError(f"Column {quote(name)} holds no times: it has {column.describe_levels()}.\nName another.")
-        notes.extend(suspected_codes(column))
+        try:
+            refuse_suspected_codes(column.take(kept), codes, may_be_capped=True)
+        except DataError as error:
+            censored = "If it marks those who had no event, give the time at which each was last seen."
+            raise DataError(error.finding, f"{censored} {error.advice}") from None
         return column
 
     if outcome.time is not None and series(outcome.time).dtype.kind == "m":
@@ -98,6 +108,13 @@ def _follow_up_time(
             raise DataError(
                 f"{quote(names[0])} and {quote(names[1])} hold numbers and not dates.\n"
                 "Remove unit and date_order, and give horizon in the unit of those numbers."
+            )
+        if outcome.delayed_entry is None:
+            raise DataError(
+                f"{quote(names[0])} and {quote(names[1])} hold plain numbers, and whether entry is delayed cannot be "
+                "told.\nIf treatment begins at entry and the horizon is counted from there, add delayed_entry = false "
+                "to the outcome, and the two are subtracted. If people were at risk before entry, as when treatment "
+                "began earlier or the horizon is an age, that would be biased: delayed entry is not supported yet."
             )
         first, last = (numbers(name).values for name in names)
         refuse_far_from_the_rest(entry, first)
@@ -130,27 +147,34 @@ def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:
     return all((number := as_number(text)) is not None and abs(number) <= _LARGEST_NUMBER for text in texts)
 
 
-def _read_status(column: Column, outcome: TimeToEvent, notes: list[Note]) -> tuple[Ints, tuple[str, ...]]:
+def _read_status(
+    column: Column, outcome: TimeToEvent, all_real: bool, notes: list[Note]
+) -> tuple[Ints, tuple[str, ...]]:
     levels, _ = column.counts
     name, found = quote(column.name), f"{counted(len(levels), 'level')}: {column.describe_levels() or 'none'}"
-    if len(levels) > MOST_CAUSES:
-        raise DataError(f"The event column {name} has {found}.\nGroup them into at most {MOST_CAUSES}.")
+    if len(levels) > MOST_CAUSES and (2 * len(levels) > len(column.values) or not _has_censoring(column, outcome)):
+        raise DataError(
+            f"The event column {name} has {found}.\nName the column that says how follow-up ended, and its levels for "
+            "cause and censored."
+        )
     cause, censored = _named_levels(column, outcome, levels, found)
     if both := set(cause) & set(censored):
         raise DataError(f"cause and censored both name {quote(column.label(both.pop()))}.\nName different levels.")
     competing = [level for level in levels.tolist() if level not in (*cause, *censored)]
-    codes = likely_codes(levels) if column.labels is None else []
-    for level in competing:
+    codes = suspected_codes(column)
+    for level in [] if all_real else competing:
         if level in codes or _NO_RIVAL.search(column.label(level).lower()):
             raise DataError(
                 f"The event column {name} has {quote(column.label(level))}, which would count as a competing event "
-                "and does not look like one.\nAdd it to censored, or to missing_codes. If it is one, rename it."
+                "and does not look like one.\nAdd it to censored if they were last seen with no event, or to "
+                "missing_codes if it is not known whether they had one. If it is a competing event, as a death of "
+                f"unknown cause may be, rename it or set missing_codes = {{ {name} = [] }}."
             )
-    numbers = dict.fromkeys(cause, 1) | {level: place + 2 for place, level in enumerate(competing)}
-    status = np.zeros(len(column.values), np.int64)
-    for level, number in numbers.items():
-        status += number * (column.values == level)
     labels = (" or ".join(map(column.label, cause)), *map(column.label, competing))
+    numbers = dict.fromkeys(cause, 1) | {level: place + 2 for place, level in enumerate(competing)}
+    if len(levels) > MOST_CAUSES and len(competing) > 1:  # The risk of the cause is the same however they are grouped.
+        labels, numbers = (labels[0], "any other cause"), numbers | dict.fromkeys(competing, 2)
+    status = np.array([*(numbers.get(level, 0) for level in levels.tolist()), 0])[column.level]
     if competing:
         uncensored = "" if np.isin(levels, censored).any() else " No row is censored."
         notes.append(
@@ -164,6 +188,11 @@ def _read_status(column: Column, outcome: TimeToEvent, notes: list[Note]) -> tup
             )
         )
     return status, labels
+
+
+def _has_censoring(column: Column, outcome: TimeToEvent) -> bool:
+    """Or is said to have none."""
+    return outcome.censored == () or any(column.value_of(level) in column.counts[0] for level in outcome.censored or ())
 
 
 def _named_levels(column: Column, outcome: TimeToEvent, levels: Floats, found: str) -> tuple[list[float], list[float]]:

@@ -19,14 +19,18 @@ def recoded(cohort: Cohort) -> Question:
         outcome = TimeToEvent(
             time=timed.time or timed.exit, event=timed.event, horizon=timed.horizon, cause=[1], censored=[0]
         )
+    unused = {question.cluster, timed and timed.entry} - {*question.confounders}
     return Question(
         outcome=outcome,
         treatment=question.treatment,
         confounders=question.confounders,
         auxiliary=question.auxiliary,
         categorical=[column.name for column in columns if column.categorical],
+        numeric=[column.name for column in columns if not column.categorical_by_default],
         ordered={column.name: _order(column) for column in columns if column.order},
         weights=question.weights,
+        id=False,
+        missing_codes={name: () for name in question.columns if name not in unused},
     )
 
 

@@ -56,7 +56,8 @@ def main_effects(columns: Sequence[str]) -> str:
 
 def default_term(column: Column) -> str:
     """A confounder's main effect, as a formula that the user did not write has it."""
-    return main_effects([column.name])
+    name = main_effects([column.name])
+    return f"C({name})" if column.inferred_categories else name
 
 
 @functools.lru_cache(maxsize=64)  # Each replicate of a simulation asks again.
@@ -94,7 +95,7 @@ def _resolve(name: str, allowed: Sequence[str]) -> str:
     raise PlanError(
         f"it uses {quote(name)}, which this model may not.{hint}\n"
         f"It may use {listing(map(quote, allowed), most=30) or 'no column'}. Put backticks around a name with "
-        "spaces or signs, and add any other column to confounders."
+        "spaces or signs. Another column may join the confounders only if it was settled before treatment."
     )
 
 

@@ -11,13 +11,15 @@ from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
 from paribus.core.notes import Count, Note
 from paribus.core.wording import quote
-from paribus.data.codes import suspected_codes
+from paribus.data.categories import with_inferred_categories
+from paribus.data.codes import refuse_suspected_codes
 from paribus.data.cohort import Cohort
 from paribus.data.column import Column, Holds, locate
 from paribus.data.endings import read_endings
 from paribus.data.names import place_of
+from paribus.data.people import refuse_rows_that_are_not_people
 from paribus.data.request import refuse_too_large
-from paribus.data.roles import read_arms, read_outcome, with_order
+from paribus.data.roles import read_arms, read_outcome, refuse_blank_for_no, with_order
 from paribus.data.series import read_column
 from paribus.spec.question import Question
 
@@ -27,6 +29,11 @@ _FEW_VALUES = 5  # An outcome with no more values than this may be a set of code
 
 
 def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> Cohort:
+    return with_inferred_categories(read_as_declared(frame, question, notes), notes)
+
+
+def read_as_declared(frame: pd.DataFrame, question: Question, notes: list[Note]) -> Cohort:
+    """How a confounder is read does not depend on the outcome or the treatment, so those may be placeholders."""
     labels = frame.columns.to_list()
     headers = [str(label) for label in labels]
     places = {name: place_of(name, headers) for name in question.columns}
@@ -44,7 +51,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
         values = series(name)
         if holds == "codes" and values.dtype.kind in "iu" and name == question.cluster:
             values = values.astype(str).where(values.notna())  # As text, long identifiers keep every digit.
-        return read_column(values, name, holds, question.missing_codes.get(name, ()), notes)
+        return read_column(values, name, holds, question.missing_codes.get(name), notes)
 
     treatment = column(question.treatment, "labels")
     arms = read_arms(treatment, question)
@@ -72,7 +79,9 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
             kept &= ~blank
     weight = np.ones(len(frame))
     if question.weights is not None:
-        weight = _sampling_weights(column(question.weights, "measurements"), frame.index, kept)
+        weights = column(question.weights, "measurements")
+        refuse_suspected_codes(weights.take(kept), question.missing_codes, may_be_capped=True)
+        weight = _sampling_weights(weights, frame.index, kept)
         if unweighted := int(np.sum(kept & (weight == 0))):
             notes.append(
                 Note(
@@ -82,7 +91,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
                     name=quote(question.weights),
                 )
             )
-            kept &= weight > 0
+            kept &= weight != 0
     cluster = np.arange(len(frame))
     if question.cluster is not None:
         cluster = _clusters(column(question.cluster, "codes"), frame.index, kept)
@@ -94,6 +103,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
                     clusters=clusters,
                 )
             )
+    refuse_rows_that_are_not_people(frame, question, kept)
 
     rows, status = np.flatnonzero(kept), None
     if isinstance(question.outcome, str):
@@ -102,10 +112,15 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
         values, status, events = read_endings(series, question.outcome, question.missing_codes, kept, notes)
 
     def covariate(name: str, key: str) -> Column:
-        declared = name in question.categorical
-        found = with_order(column(name, "codes" if declared else "anything"), series(name), question.ordered.get(name))
-        _refuse_identifier(found := found.take(kept), declared, key)
-        notes.extend(suspected_codes(found))
+        holds: Holds = (
+            "codes" if name in question.categorical else "amounts" if name in question.numeric else "anything"
+        )
+        found = with_order(column(name, holds), series(name), question.ordered.get(name)).take(kept)
+        if holds == "amounts" and found.is_text:
+            raise DataError(f"Column {quote(name)} is listed under numeric, but holds text.\nTake it out of numeric.")
+        _refuse_identifier(found, holds == "codes", key)
+        if not (holds == "codes" and found.value_labels):
+            refuse_suspected_codes(found, question.missing_codes)
         return found
 
     confounders = tuple(covariate(name, "confounders") for name in question.confounders)
@@ -118,7 +133,7 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
             )
         )
     treated = arms.treated[kept]
-    return Cohort(
+    cohort = Cohort(
         question,
         rows,
         values,
@@ -132,13 +147,16 @@ def read_cohort(frame: pd.DataFrame, question: Question, notes: list[Note]) -> C
         auxiliary,
         has_other_arms=bool(arms.elsewhere.any()),
     )
+    _refuse_complete_rows_without_weight(cohort, frame.index)
+    return cohort
 
 
 def _plain_outcome(outcome: Column, question: Question, notes: list[Note]) -> tuple[Floats, tuple[str, ...]]:
+    refuse_blank_for_no(outcome, "Outcome")
+    refuse_suspected_codes(outcome, question.missing_codes)
     values, event = read_outcome(outcome, question)
     if 0 < np.ptp(outcome.counts[0]) < _LEAST_RANGE:
         raise DataError(f"Outcome {quote(outcome.name)} varies too little to compute with.\nGive it in a smaller unit.")
-    notes += suspected_codes(outcome)
     if event is None and len(outcome.counts[0]) <= _FEW_VALUES:
         notes.append(
             Note(
@@ -159,16 +177,28 @@ def _refuse_two_names_for_one_column(places: dict[str, int]) -> None:
 
 
 def _sampling_weights(column: Column, index: pd.Index, kept: Bools) -> Floats:
-    bad = np.flatnonzero(kept & ~(column.values >= 0) if column.labels is None else kept)
+    bad = np.flatnonzero(kept & (column.values < 0 if column.labels is None else ~column.gaps))
     if bad.size:
-        found = "a gap" if column.gaps[bad[0]] else quote(column.label(column.values[bad[0]]))
         raise DataError(
-            f"The weights {quote(column.name)} have {found} in {locate(index, bad[0])}.\n"
-            "Give every row a weight that is a number and not negative."
+            f"The weights {quote(column.name)} have {quote(column.label(column.values[bad[0]]))} in "
+            f"{locate(index, bad[0])}.\nGive every row a weight that is a number and not negative."
         )
-    if not column.values[kept].any():
+    if not (column.values[kept] > 0).any():
         raise DataError(f"The weights {quote(column.name)} are all 0.\nCheck the column.")
     return column.values
+
+
+def _refuse_complete_rows_without_weight(cohort: Cohort, index: pd.Index) -> None:
+    """An incomplete row needs no weight if the analysis leaves it out."""
+    if (lacking := np.isnan(cohort.weight)).any():
+        for values in (cohort.outcome, cohort.treated, *(column.values for column in cohort.confounders)):
+            lacking &= ~np.isnan(values)
+        if lacking.any():
+            raise DataError(
+                f"The weights {quote(cohort.question.weights)} have a missing value in "
+                f"{locate(index, cohort.rows[np.argmax(lacking)])}, which is otherwise complete.\n"
+                "Give it its weight, or 0 if it is not in the sample that the weights were made for."
+            )
 
 
 def _clusters(column: Column, index: pd.Index, kept: Bools) -> Ints:
@@ -186,9 +216,10 @@ def _refuse_identifier(column: Column, declared: bool, key: str) -> None:
     levels, counts = column.counts
     if len(levels) > MOST_LEVELS or (len(levels) > _FEW_VALUES and 2 * len(levels) > counts.sum()):
         advice = "Take it out of categorical if it is a measurement. " if declared and not column.is_text else ""
+        step = "If it names groups that may confound, merge them into fewer; otherwise take it out of"
         kind = "an identifier or free text" if 2 * len(levels) > counts.sum() else f"past the limit of {MOST_LEVELS:,}"
         part = "Confounder" if key == "confounders" else "Column"
         raise DataError(
             f"{part} {quote(column.name)} has {len(levels):,} different values in {counts.sum():,} rows, such as "
-            f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}Take it out of {key}, or group its levels."
+            f"{quote(column.label(levels[0]))}: it is {kind}.\n{advice}{step} {key}."
         )

@@ -11,11 +11,13 @@ from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError
 from paribus.core.notes import Note, Private, listed
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import as_code, is_customary
+from paribus.data import detection
 from paribus.data.column import Column, Holds
+from paribus.data.customary import as_code, is_customary
 from paribus.data.labels import Label, means_a_gap, name_categories, stand_for_other_numbers
 from paribus.data.numbers import TRUTHS
 
+_FULLY = 0.8  # The share of the codes that have labels, which lets a few stray ones go without.
 _SAYS_NO = re.compile(
     r"^(no|not|non|never|none|false|without|absent|negative)\b|^non-?\w|^un(treated|exposed|vaccinated)"
     r"|\b(did ?n.?t|did not|controls?|placebo|sham|comparator|(usual|standard)( of)? care|alive|living|survivor"
@@ -35,21 +37,35 @@ def codes_of(distinct: Sequence[object]) -> Floats | None:
 
 
 def labelled_column(
-    name: str, distinct: Sequence[object], codes: Floats, row_code: Ints, holds: Holds, typed: bool, notes: list[Note]
+    name: str,
+    distinct: Sequence[object],
+    codes: Floats,
+    row_code: Ints,
+    holds: Holds,
+    typed: bool,
+    all_real: bool,
+    notes: list[Note],
 ) -> Column:
-    """A confounder's codes are numbers unless they are listed as categories, so that a plan means the same in any file.
-
-    `typed` says that its dtype is category, which is enough for a confounder and does not bar a measurement.
-    """
+    """`typed` says that its dtype is category, which is enough for a confounder and does not bar a measurement."""
     labels = {float(value.code): value for value in distinct if isinstance(value, Label)}
     levels = np.unique(codes)
     shown = [labels.get(level, level) for level in levels.tolist()]
-    named = (typed or stand_for_other_numbers(shown)) if holds == "anything" else name_categories(shown)
+    if holds == "anything":
+        named = (
+            typed or stand_for_other_numbers(shown) or (len(labels) >= _FULLY * len(levels) and name_categories(shown))
+        )
+    else:
+        named = stand_for_other_numbers(shown) if holds == "amounts" else name_categories(shown)
     categories = len(levels) > 2 and named
     values = np.append(codes, np.nan)[row_code]  # A gap's code is -1.
     column = Column(name, values, None, categories or holds == "codes", value_labels=labels)
     if holds == "labels":
         return column
+    if categories and holds == "amounts":
+        raise DataError(
+            f"Column {quote(name)} is listed under numeric, but its codes stand for other numbers: "
+            f"{column.describe_levels()}.\nSave it as the numbers that it means, or take it out of numeric."
+        )
     if categories and holds == "measurements":
         raise DataError(
             f"Column {quote(name)} has value labels that make it categories: {column.describe_levels()}.\n"
@@ -61,20 +77,23 @@ def labelled_column(
             notes.append(
                 Note(
                     "labelled_categories",
-                    "The {levels:,} labelled codes of {name} are taken as categories.",
+                    "The {levels:,} labelled codes of {name} are taken as categories. If they are amounts, list it "
+                    "under numeric.",
                     levels=len(levels),
                     name=quote(name),
                 )
             )
         if blanks := [column.named(code) for code, label in labels.items() if means_a_gap(label)]:
             notes.append(blank_levels_note(name, blanks))
-    elif gaps := labelled_gaps(labels, levels):
+    elif not all_real and (gaps := labelled_gaps(labels, levels)):
         found = listing(f"{as_code(code)} labelled {quote(labels[code])}" for code in gaps)
         rows = counted(int(np.isin(values, gaps).sum()), "row")
+        finding = f"Column {quote(name)} is read as amounts, but has {found} in {rows}"
+        if any(detection.is_beyond_a_limit(labels[code]) for code in gaps):
+            raise DataError(f"{finding}, which marks a detection limit.", detection.ADVICE)
         raise DataError(
-            f"Column {quote(name)} is read as amounts, but has {found} in {rows}"
-            f".\nIf that stands for a gap, add missing_codes = {{ {quote(name)} = [{', '.join(map(as_code, gaps))}] }}"
-            ". Otherwise save it as the amount that it means, with no label."
+            f"{finding}.\nIf that means that the value is not known, add missing_codes = {{ {quote(name)} = "
+            f"[{', '.join(map(as_code, gaps))}] }}. Otherwise save it as the amount that it means, with no label."
             + " If the column holds categories, list it under categorical."
             * (holds == "anything")
         )
@@ -98,7 +117,7 @@ def labelled_column(
 def blank_levels_note(name: str, levels: Sequence[Private]) -> Note:
     return Note(
         "blank_levels",
-        "In {name}, {levels} is a level. If it is a gap, name it in missing_codes.",
+        "In {name}, {levels} is a level. If it means that the value is not known, name it in missing_codes.",
         name=quote(name),
         levels=listed(levels),
     )

@@ -1,5 +1,6 @@
 """Finding the column that a name means."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -10,6 +11,11 @@ from paribus.core.wording import listing, quote, suggestion
 def folded(name: str) -> str:
     """A name without the differences that people do not see or mean."""
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def words_of(name: str) -> str:
+    """As in "site id", for siteId, SITE_ID and site.id."""
+    return " ".join(re.findall(r"[^\W\d_]+|\d+", folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))))
 
 
 def place_of(name: str, columns: Sequence[str]) -> int:

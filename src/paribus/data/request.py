@@ -1,6 +1,6 @@
 """What is asked of a data file, and what its reader gives back."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,6 +19,7 @@ class Request:
     whole: bool = False  # Whether the other columns are read too.
     required: bool = False  # Whether a wanted column that is absent is refused before any row is read.
     sheet: str | None = None
+    also: Callable[[str], bool] = lambda name: False  # Picks further columns to read, by their names.
 
     @cached_property
     def keys(self) -> set[str]:
@@ -34,7 +35,7 @@ class Request:
                 place_of(name, header)
         keys = [folded(name) for name in header]
         some = self.keys and not self.whole and self.keys <= set(keys)
-        return [place for place, key in enumerate(keys) if (key in self.keys if some else key)]
+        return [place for place, key in enumerate(keys) if (key in self.keys or self.also(key) if some else key)]
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,8 @@ import pandas as pd
 
 from paribus.core.arrays import Bools, Floats
 from paribus.core.errors import DataError
+from paribus.core.notes import Count, Note
 from paribus.core.wording import counted, quote
-from paribus.data.codes import as_code, likely_codes
 from paribus.data.column import Column
 from paribus.data.labelled import affirmative
 from paribus.spec.question import Question
@@ -40,7 +40,27 @@ def _how_to_name(column: Column, key: str, value: float) -> str:
     return f"Add {key} = {written} (or whichever it is) to [question], or pass --{key.replace('_', '-')} {flag}."
 
 
+def refuse_blank_for_no(column: Column, part: str) -> None:
+    """Y and blanks, as a tick box or an ADaM flag leaves."""
+    levels, _ = column.counts
+    if len(levels) != 1 or not column.gaps.any() or (levels[0] == 0 and not column.is_text):
+        return
+    no = {"y": "N", "yes": "No", "true": "false", "1": "0"}.get(column.label(levels[0]).lower(), "No")
+    raise DataError(
+        Note(
+            "blank_for_no",
+            "{part} {name} has only {level}, and is blank in {rows}. A blank is read as a missing value.",
+            part=part,
+            name=quote(column.name),
+            level=column.describe_levels(),
+            rows=Count(int(column.gaps.sum()), "row"),
+        ),
+        f"If a blank means no, fill in those cells with {no}. Leave blank only those that are not known.",
+    )
+
+
 def read_arms(column: Column, question: Question) -> Arms:
+    refuse_blank_for_no(column, "Treatment")
     levels, _ = column.counts
     found = f"Treatment {quote(column.name)} has {counted(len(levels), 'level')}: {column.describe_levels()}."
     if len(levels) < 2:
@@ -49,7 +69,8 @@ def read_arms(column: Column, question: Question) -> Arms:
     control = None if question.control is None else named_level(column, "control", question.control)
     if len(levels) > 2 and (treated is None or control is None):
         raise DataError(
-            f"{found}\nName the two to compare with treated and control; rows of the others are then left out."
+            f"{found}\nName the two to compare with treated and control; rows of the others are then left out. If a "
+            "level means that the treatment is not known, name it in missing_codes instead."
         )
     if treated is None and control is None and (treated := affirmative(column)) is None:
         raise DataError(f"{found} Which one is treated cannot be told.\n{_how_to_name(column, 'treated', levels[1])}")
@@ -82,12 +103,10 @@ def read_outcome(column: Column, question: Question) -> tuple[Floats, str | None
                 f"be told.\n{_how_to_name(column, 'event_level', levels[0])}"
             )
         return np.where(column.gaps, np.nan, column.values == event), column.label(event)
-    codes = [] if column.is_text else likely_codes(levels)
-    if column.is_text or len(levels) - len(codes) == 2:
-        example = f", as in missing_codes = {{ {name} = [{', '.join(map(as_code, codes))}] }}" if codes else ""
-        advice = f"Name those that stand for a gap in missing_codes{example}, or recode it to two levels."
+    if column.is_text:
+        advice = "Name any that mean that it is not known in missing_codes, or recode it to two levels."
     elif question.event_level is not None:
-        advice = "Remove event_level if it is a measurement; otherwise recode it to two levels or use missing_codes."
+        advice = "Remove event_level if it is a measurement; otherwise recode it to two levels."
     elif column.categorical:
         advice = "Its dtype is category. Convert it to float if it is a measurement, or recode it to two levels."
     else:

@@ -27,7 +27,6 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
         if column.has_levels and len(column.counts[0]) > 1 and column.counts[1].min() == 1:
             levels, counts = column.counts
             lone = levels[counts == 1]
-            commonest = levels[np.argmax(counts)]
             notes.append(
                 Note(
                     "lone_levels",
@@ -36,10 +35,11 @@ def without_redundancy(cohort: Cohort, notes: list[Note]) -> Cohort:
                     name=name,
                     levels=Count(len(lone), "level"),
                     which=Private(f" ({listing(quote(column.label(value)) for value in lone)})", ""),
-                    other=column.named(commonest),
+                    other=column.named(levels[np.argmax(counts)]),
                 )
             )
-            column = replace(column, values=np.where(np.isin(column.values, lone), commonest, column.values))
+            if not column.inferred_categories:  # A formula may still use its numbers, so each model merges its own.
+                column = column.with_lone_levels_merged()
         if column.has_levels and len(column.counts[0]) == 1:
             notes.append(Note("constant", "Confounder {name} is constant, so it adjusts for nothing.", name=name))
         elif twin := next((other for other in kept if same_information(column, other)), None):
@@ -113,14 +113,32 @@ def screen_copies_of_outcome(cohort: Cohort, notes: list[Note]) -> None:
 
 
 def refuse_separating_confounder(cohort: Cohort) -> None:
+    treated, treatment = cohort.treated == 1, quote(cohort.question.treatment)
     for column in cohort.adjusted_for:
-        if _tells(column, cohort.treated == 1, cohort.clusters):
+        name, tells = quote(column.name), _tells(column, treated, cohort.clusters)
+        by_group = column.inferred_categories and is_assigned_by_level(column, cohort.treated)
+        may_be_groups = (tells or by_group) and not column.categorical and not column.has_at_most(_FEWEST_TO_TELL)
+        if may_be_groups and not _ranges_apart(column.values, treated):
             raise DataError(
-                f"Confounder {quote(column.name)} separates the arms of {quote(cohort.question.treatment)} "
-                "completely: its value tells the treatment, so no treated row has a comparable control.\n"
-                "Take it out of confounders if it is a copy or a result of treatment. If it decided treatment, "
-                "these data cannot show the effect."
+                f"Rows with the same {name} {'' if tells else 'often '}have the same {treatment}, though the arms' "
+                "values overlap. It looks as if whole groups, such as schools or clinics, were given one treatment.\n"
+                "If so their rows are not independent: name the column of the groups as cluster. Keep this confounder "
+                "if it is an amount, and list it under numeric. If it only numbers the groups, it is that column."
             )
+        if tells:
+            raise DataError(
+                f"Confounder {name} separates the arms of {treatment} completely: its value tells the treatment, so "
+                "no treated row has a comparable control.\n"
+                "Take it out of confounders if it is a copy or a result of treatment. If it names groups that were "
+                "randomised whole, make it the cluster instead. If it decided treatment, these data cannot show the "
+                "effect."
+            )
+
+
+def is_assigned_by_level(column: Column, treated: Floats) -> bool:
+    """Whether over a third of each arm is at levels that the other arm lacks."""
+    rows = np.array([np.bincount(column.level, treated == arm) for arm in (0, 1)])
+    return bool(np.all(3 * (rows * (rows[::-1] == 0)).sum(axis=1) > rows.sum(axis=1)))
 
 
 def _tells(column: Column, flag: Bools, clusters: int) -> bool:
@@ -149,13 +167,14 @@ def refuse_confounders_within_clusters(cohort: Cohort) -> None:
     if cohort.question.cluster is None:
         return
     for column in cohort.adjusted_for:
-        if column.categorical or column.name == cohort.question.cluster:
+        if column.categorical_by_default or column.name == cohort.question.cluster:
             level = np.unique(column.values, return_inverse=True)[1]
             clusters_with = np.bincount(np.unique(np.column_stack([level, cohort.cluster]), axis=0)[:, 0])
             if np.mean(clusters_with[level] == 1) > 0.5:
                 raise DataError(
                     f"Confounder {quote(column.name)} marks the clusters of {quote(cohort.question.cluster)}. Folds "
                     "keep clusters whole, so no cross-validated fit could adjust for it.\n"
-                    "Give formulas for every model, with cross_fit = false for tmle and aipw. Or remove cluster, and "
-                    "the interval is for the effect in these very clusters and not in others like them."
+                    "Give formulas for every model, with cross_fit = false for tmle and aipw. Or, if each row was "
+                    "treated independently within its cluster, remove cluster: the interval is then for the effect in "
+                    "these very clusters and not in others like them."
                 )

@@ -12,10 +12,12 @@ from paribus.core.arrays import Bools, Ints
 from paribus.core.errors import DataError
 from paribus.core.notes import Note, level, listed
 from paribus.core.wording import quote
+from paribus.data import detection
 from paribus.data.codes import distinct_values, without_codes
 from paribus.data.column import Column, Holds, locate
 from paribus.data.labelled import blank_levels_note, codes_of, labelled_column
 from paribus.data.labels import Label
+from paribus.data.names import folded
 from paribus.data.numbers import (
     GAPS,
     MERGED,
@@ -40,33 +42,44 @@ _LARGEST = 1e60  # Fourth powers of larger numbers, times weights, would overflo
 
 
 def read_column(
-    series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object], notes: list[Note]
+    series: "pd.Series[Any]", name: str, holds: Holds, codes: Sequence[object] | None, notes: list[Note]
 ) -> Column:
-    """`codes` are values that stand for a gap."""
+    """`codes` stand for a missing value. An empty list says that every value is real."""
     if series.dtype.kind in "mMc":
         raise DataError(f"Column {quote(name)} holds {series.dtype} values.\nTurn them into numbers, such as days.")
-    series = without_codes(series, name, codes, notes)
+    if series.dtype.kind not in "iufb" and holds not in ("labels", "codes"):
+        _refuse_blanking_a_limit(series, name, codes or ())
+    series = without_codes(series, name, codes or (), notes)
     if series.dtype.kind in "iuf" or pd.api.types.infer_dtype(series) == "floating":  # Its texts may have been codes.
         plain = isinstance(series.dtype, np.dtype) and series.dtype.kind != "O"  # It needs no search for gaps.
         values = np.array(series.values, np.float64) if plain else series.to_numpy(np.float64, True, np.nan)
         column = Column(name, values, None, holds == "codes")
     else:
-        column = _from_text(series, name, holds, notes)
+        column = _from_text(series, name, holds, codes is not None and not codes, notes)
     if (huge := np.flatnonzero(np.abs(column.values) > _LARGEST)).size:
         raise DataError(
             f"Column {quote(name)} has the infinite or absurd value {quote(series.iloc[huge[0]])} in "
-            f"{locate(series.index, huge[0])}.\nCorrect it, or leave the cell empty."
+            f"{locate(series.index, huge[0])}.\nCorrect it, as by taking no logarithm of 0. Empty the cell only if the "
+            "value is not known."
         )
     if column.gaps.all():
         raise DataError(f"Column {quote(name)} is empty.\nFill it, or leave it out of the question.")
     return column
 
 
-def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[Note]) -> Column:
+def _refuse_blanking_a_limit(series: "pd.Series[Any]", name: str, codes: Sequence[object]) -> None:
+    limits = {folded(code) for code in codes if isinstance(code, str) and detection.is_beyond_a_limit(code)}
+    for text in map(as_text, distinct_values(series, name)[1] if limits else ()):
+        if folded(text) in limits:
+            finding = f"In {quote(name)}, {quote(text)} is listed as a missing value, but it marks a detection limit."
+            raise DataError(finding, detection.ADVICE)
+
+
+def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, all_real: bool, notes: list[Note]) -> Column:
     row_code, distinct = distinct_values(series, name)
-    typed = isinstance(series.dtype, pd.CategoricalDtype)
+    typed = isinstance(series.dtype, pd.CategoricalDtype) and holds != "amounts"
     if (codes := codes_of(distinct)) is not None:
-        return labelled_column(name, distinct, codes, row_code, holds, typed, notes)
+        return labelled_column(name, distinct, codes, row_code, holds, typed, all_real, notes)
     if typed and holds == "measurements":  # It may owe its dtype to the labels of values that are now gaps.
         typed = not any(isinstance(level, Label) for level in series.cat.categories)
     texts = [as_text(value) for value in distinct]
@@ -97,7 +110,7 @@ def _from_text(series: "pd.Series[Any]", name: str, holds: Holds, notes: list[No
     if None not in numbers.values() and (holds != "codes" or len(set(numbers.values())) == len(numbers)):
         return column(numbers, None, holds == "codes" or typed)
 
-    if holds in ("measurements", "anything"):
+    if holds not in ("labels", "codes"):
         _refuse_damaged_numbers(series, name, texts, row_code, holds)
     levels = group_spellings(name, rows_with, declared=holds in ("labels", "codes"))
     for spellings in [spellings for spellings in levels if len(spellings) > 1][:10]:
@@ -129,11 +142,21 @@ def _refuse_damaged_numbers(
         )
 
     if mostly_numbers(numeric[present], np.bincount(row_code[row_code >= 0])[present]):
+        if (limits := np.array([detection.is_beyond_a_limit(text) for text in np.where(numeric, "", texts)])).any():
+            refuse(limits, "holds numbers, but marks a detection limit or a cap with", detection.ADVICE)
+        if (unsure := np.isin(texts, detection.NOT_DONE_OR_NOT_DETECTED)).any():
+            advice = "If it means not done, empty those cells. It may instead mean below a detection limit."
+            refuse(unsure, "holds numbers, but has", f"{advice} {detection.ADVICE}")
         if (others := present & ~numeric).any():
-            refuse(others, "holds numbers, but has", "Correct it, or name it in missing_codes if it stands for a gap.")
+            advice = "Correct it, or name it in missing_codes if it means that the value is not known."
+            refuse(others, "holds numbers, but has", advice)
         commas = np.array(["," in text for text in texts])
-        refuse(commas, "holds numbers written with commas, such as", "Write them all with a decimal point alone.")
+        refuse(
+            commas,
+            "holds numbers written with commas, such as",
+            "Write them with a decimal point and no separator of thousands.",
+        )
     if all(map(looks_like_date, words)):
         refuse(present, "holds dates, such as", "Turn them into numbers, such as years or days.")
     if len(words) > _MOST_DOSES and all(_WITH_UNIT.fullmatch(text) for text in words):
-        refuse(present, "holds numbers with a unit, such as", "Remove the unit.")
+        refuse(present, "holds numbers with a unit, such as", "Convert them all to one unit, and then remove it.")

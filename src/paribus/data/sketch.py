@@ -9,8 +9,11 @@ import pandas as pd
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
 from paribus.core.wording import counted, listing, quote
-from paribus.data.codes import as_code, distinct_values, likely_codes, without_codes
+from paribus.data.categories import names_a_group
+from paribus.data.codes import distinct_values, suspected_codes, without_codes
 from paribus.data.column import Column, locate
+from paribus.data.customary import as_code
+from paribus.data.detection import is_beyond_a_limit
 from paribus.data.labelled import codes_of, labelled_gaps
 from paribus.data.labels import Label, means_a_gap
 from paribus.data.numbers import GAPS, as_text, is_number, is_sheet_error, mostly_numbers
@@ -29,6 +32,7 @@ class Sketch(NamedTuple):
     words: str
     may_be_categories: bool = False  # Whether its numbers look like codes.
     gap_codes: tuple[float | str, ...] = ()  # Values that look as if they stand for a gap.
+    may_be_amounts: bool = False  # Whether it is categories only by its value labels.
 
 
 def sketch(series: "pd.Series[Any]", name: str) -> Sketch:
@@ -43,7 +47,7 @@ def sketch(series: "pd.Series[Any]", name: str) -> Sketch:
         found = Sketch(f"text with {texts:,} different values, too many to adjust for")
     else:
         try:
-            column = read_column(series, name, "anything", (), [])
+            column = read_column(series, name, "anything", None, [])
             found, gaps = _usable(column, personal), int(column.gaps.sum())
         except DataError:
             found = _unusable(series, name)
@@ -70,18 +74,20 @@ def _usable(column: Column, personal: bool) -> Sketch:
     if column.categorical and len(levels) > max(_FEWEST_ROWS_SHOWN, min(MOST_LEVELS, counts.sum() / 2)):
         return Sketch(f"text with {different}, too many to adjust for")
     unknown = tuple(label.code for label in column.value_labels.values() if means_a_gap(label))
+    labelled = column.categorical and bool(column.value_labels) and not column.is_text
     if column.categorical and len(levels) > 2 * _MOST_SHOWN:  # Names repeat too, if people have several rows.
-        return Sketch(f"{len(levels):,} categories", gap_codes=unknown)
+        return Sketch(f"{len(levels):,} categories", gap_codes=unknown, may_be_amounts=labelled)
     if column.has_levels:
         kind = {1: "constant", 2: "binary"}.get(len(levels), f"{len(levels):,} categories")
-        return Sketch(f"{kind}: {_levels(column)}", gap_codes=unknown)
-    codes = () if len(levels) == counts.sum() else tuple(likely_codes(levels))
+        return Sketch(f"{kind}: {_levels(column)}", gap_codes=unknown, may_be_amounts=labelled)
+    codes = () if len(levels) == counts.sum() else tuple(suspected_codes(column))
     if len(levels) <= _MOST_SHOWN and whole and np.abs(levels).max() < 10_000:
         return Sketch(f"whole numbers: {_levels(column)}", True, codes)
     # Two digits show the scale, and are nobody's own.
     low, high = (f"{float(f'{value:.2g}'):.15g}" for value in np.setdiff1d(levels, codes)[[0, -1]])
     apart = f", and {listing(map(as_code, codes))}" if codes else ""
-    return Sketch(f"{'whole numbers' if whole else 'numbers'} from about {low} to {high}{apart}", gap_codes=codes)
+    kind = "whole numbers" if whole else "numbers"
+    return Sketch(f"{kind} from about {low} to {high}{apart}", whole and names_a_group(column.name), codes)
 
 
 def _levels(column: Column) -> str:
@@ -124,6 +130,8 @@ def _unusable(series: "pd.Series[Any]", name: str) -> Sketch:
         return Sketch(f"{present.sum():,} different values that need mending; an analysis that uses them says how")
     rows, kind = np.flatnonzero(odd[place] & (place >= 0)), "numbers" if numbers else "text"
     strays = [texts[at] for at in np.flatnonzero(odd)]
+    if numbers and any(map(is_beyond_a_limit, strays)):
+        return Sketch("numbers, some of them beyond a detection limit, which need numbers in their place")
     blanks = tuple(text for text in strays if len(text) <= 15 and means_a_gap(text))[:_MOST_SHOWN]
     shown = [quote(text) for text in strays if text in blanks or is_sheet_error(text)]
     return Sketch(

@@ -30,6 +30,7 @@ from paribus.inference.pooling import from_resamples
 from paribus.missing.completion import Completion
 from paribus.missing.imputers.linear import linear
 from paribus.missing.strategies import imputation_notes
+from paribus.missing.structural import refuse_structural_blanks
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
 
@@ -66,6 +67,7 @@ class Imputed:
         """The first data set is made at once, to show any fault in the plan."""
         assert analysis.imputation is not None
         screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
+        refuse_structural_blanks(cohort, may_use_indicators=True)
         completion = Completion.of(cohort, analysis.imputation, notes)
         note_levels_before_imputing(completion.cohort, analysis.population, notes)
         _refuse_categories_of_draws(completion, analysis)

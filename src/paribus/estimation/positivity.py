@@ -11,6 +11,8 @@ from paribus.core.notes import Count, Note, Private
 from paribus.core.records import ArmSummary
 from paribus.core.wording import quote
 from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+from paribus.data.formula import default_term
 from paribus.estimation.pipeline import Pass
 from paribus.estimation.task import sample_of
 from paribus.estimators.sample import ARMS, ArmMeans, Sample
@@ -28,7 +30,7 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
     if analysis.estimator == "unadjusted":
         return
     for column in cohort.adjusted_for:
-        if not column.has_levels:
+        if not column.has_levels or (column.inferred_categories and not _takes_as_categories(analysis, column)):
             continue
         level = column.level
         for arm, name in enumerate(ARMS):
@@ -57,15 +59,22 @@ def check_levels(cohort: Cohort, sample: Sample, analysis: Analysis, notes: list
                 raise DataError(
                     finding.framed(after=" No reweighting of that arm can stand for them."),
                     "Leave those rows out, set trim or population so that they are not included, or use tmle or "
-                    "gformula, which extrapolate to them.",
+                    "gformula, which extrapolate to them."
+                    + " If its numbers are amounts, list it under numeric."
+                    * column.inferred_categories,
                 )
+
+
+def _takes_as_categories(analysis: Analysis, column: Column) -> bool:
+    models = analysis.models.values()
+    return not models or any(not isinstance(model, str) or default_term(column) in model for model in models)
 
 
 def note_levels_before_imputing(cohort: Cohort, population: str, notes: list[Note]) -> None:
     """Once the outcomes are imputed, every level seems to have some. The imputer extrapolates as a model does."""
     extrapolating = Analysis(estimator="gformula")
     for column in cohort.adjusted_for if np.isnan(cohort.outcome).any() else []:
-        if column.categorical or len(column.counts[0]) == 2:
+        if column.categorical_by_default or len(column.counts[0]) == 2:
             part = replace(cohort, confounders=(column,), auxiliary=()).take(~(column.gaps | np.isnan(cohort.treated)))
             check_levels(part, sample_of(part, population), extrapolating, notes)
 

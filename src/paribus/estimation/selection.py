@@ -67,7 +67,8 @@ def screen_what_is_observed(cohort: Cohort, adjusted: bool) -> None:
         for where in (where for where, rows in groups.items() if column.gaps[rows].all()):
             raise DataError(
                 f"Confounder {quote(column.name)} is never observed {where}, so nothing shows how it confounds.\n"
-                "Take it out of confounders."
+                "Take it out of confounders if it was recorded after treatment began. If it does confound, leaving it "
+                "out is biased, and it must be found for those rows too."
             )
         part = replace(known, confounders=known.confounders[place : place + 1], auxiliary=()).take(~column.gaps)
         if len(column.counts[0]) > 1 and np.sum(~np.isnan(part.outcome)) >= _FEWEST_TO_SCREEN:
@@ -93,7 +94,7 @@ def _refuse_joint_separation(cohort: Cohort) -> None:
     design, independent = design_of(cohort), len(np.unique(cohort.cluster[cohort.in_smaller_arm]))
     if independent < _ROWS_PER_TERM * design.shape[1] or not _separates(design, cohort.treated):
         return
-    widths = [len(np.unique(column.values)) - 1 if column.categorical else 1 for column in cohort.adjusted_for]
+    widths = [design_of(replace(cohort, confounders=(column,))).shape[1] - 1 for column in cohort.adjusted_for]
     owner = np.repeat(np.arange(-1, len(widths)), [1, *widths])
     needed = np.ones(len(owner), bool)
     for place in range(len(widths)):

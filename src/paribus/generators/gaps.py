@@ -85,7 +85,7 @@ def like_the_cohorts(cohort: Cohort, unknown: list[str]) -> list[Mechanism]:
         levels = columns[name].counts[0]
         parts += (
             [Part(name, level) for level in levels[1:].tolist()]
-            if columns[name].categorical
+            if columns[name].categorical_by_default
             else [Part(name)] * (len(levels) > 1)
         )
     mechanisms = []

@@ -10,7 +10,7 @@ from paribus.core.arrays import Floats, Ints, sum_by
 from paribus.core.records import Measure
 from paribus.core.streams import Stream
 from paribus.data.cohort import Cohort
-from paribus.data.formula import main_effects
+from paribus.data.formula import default_term, main_effects
 from paribus.generators.predictions import Fitting, from_table
 from paribus.spec.analysis import Analysis, Model
 from paribus.spec.plasmode import Coefficients, Plasmode
@@ -77,7 +77,7 @@ class Hazards:
         assert cohort.status is not None
         arm, mass = cohort.treated.astype(np.int64), known * cohort.weight / cohort.weight[known].mean()
         follow_up = FollowUp.of(cohort.outcome, np.where(known, cohort.status, MISSING), mass)
-        terms = main_effects([cohort.question.treatment, *(column.name for column in cohort.adjusted_for)])
+        terms = " + ".join([main_effects([cohort.question.treatment]), *map(default_term, cohort.adjusted_for)])
         quietly = replace(fitting, notes=[])
         main = quietly.design(terms, "censoring_model")
         if isinstance(model, str):

@@ -10,10 +10,14 @@ from paribus.core.arrays import Floats
 from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Count, Note
 from paribus.core.wording import quote
+from paribus.data.categories import with_inferred_categories
 from paribus.data.cohort import Cohort
-from paribus.data.intake import read_cohort
+from paribus.data.intake import read_as_declared, read_cohort
 from paribus.data.names import folded, place_of
+from paribus.data.people import refuse_rows_that_are_not_people
 from paribus.missing.patterns import gaps_of, in_any
+from paribus.missing.strategies import refuse_missing_weights
+from paribus.missing.structural import refuse_structural_blanks
 from paribus.spec.plasmode import Plasmode
 from paribus.spec.question import Question
 
@@ -30,16 +34,28 @@ class Source:
 
 def columns_to_read(question: Question, plasmode: Plasmode) -> list[str]:
     unread = question.outcome_columns if plasmode.blind or plasmode.outcome_data else []
-    return [name for name in question.columns if name not in unread or name in question.confounders]
+    return [
+        name for name in question.columns if name not in unread or name in question.confounders
+    ] + question.identifier
 
 
 def read_source(
     frame: pd.DataFrame, question: Question, plasmode: Plasmode, outside: pd.DataFrame | None, notes: list[Note]
 ) -> Source:
+    source = _read_source(frame, question, plasmode, outside, notes)
+    refuse_missing_weights(source.cohort)
+    refuse_structural_blanks(source.cohort)
+    return source
+
+
+def _read_source(
+    frame: pd.DataFrame, question: Question, plasmode: Plasmode, outside: pd.DataFrame | None, notes: list[Note]
+) -> Source:
     if question.cluster is not None:
         raise PlanError(
             f"A simulation cannot keep the clusters of {quote(question.cluster)}: its rows are independent people.\n"
-            "Remove cluster to simulate as if they were."
+            "Remove cluster only to simulate as if they were, which says nothing of coverage with clusters. Keep it in "
+            "the real analysis."
         )
     headers = [str(header) for header in frame.columns]
     absent = {name for name in question.columns if folded(name) not in map(folded, headers)}
@@ -53,15 +69,20 @@ def read_source(
     names = [name for name in question.columns if name not in question.outcome_columns or name in question.confounders]
     names = [name for name in names if knows_treatment or name != question.treatment]
     own = frame.iloc[:, [place_of(name, headers) for name in names]].set_axis(names, axis="columns")
+    unread = {folded(name) for name in question.outcome_columns}
+    blinded = frame.iloc[:, [place for place, header in enumerate(headers) if folded(header) not in unread]]
+    refuse_rows_that_are_not_people(blinded, question, np.ones(len(frame), bool))
+    question = question.model_copy(update={"id": False})
     if outside is not None:
         return _with_outside(own, outside, question, knows_treatment, plasmode.blind, notes)
     alternating, name = np.arange(len(own)) % 2, question.outcome_name
     placeholders = {name: alternating} | ({} if knows_treatment else {question.treatment: alternating})
     stripped = {"outcome": name, "event_level": None} | ({} if knows_treatment else {"treated": None, "control": None})
     codes = {column: codes for column, codes in question.missing_codes.items() if column in names}
-    cohort = read_cohort(
+    cohort = read_as_declared(
         own.assign(**placeholders), question.model_copy(update=stripped | {"missing_codes": codes}), notes
     )
+    cohort = with_inferred_categories(cohort, notes, knows_outcome=False, knows_treatment=knows_treatment)
     events = () if plasmode.outcome_sd else ("1", "2")[: 1 + bool(plasmode.competing_model)]
     return Source(_without_outcome(replace(cohort, question=question, events=events)), False, knows_treatment)
 
@@ -97,7 +118,7 @@ def _with_outside(
         raise DataError("outcome_data has too few complete rows.\nIt needs both arms, and outcomes that vary.")
     for own_column, other_column in zip(cohort.confounders, other.confounders, strict=True):
         lacking = ~(own_column.gaps | np.isin(own_column.values, other_column.values))
-        if (own_column.categorical or len(own_column.counts[0]) == 2) and lacking.any():
+        if (own_column.categorical_by_default or len(own_column.counts[0]) == 2) and lacking.any():
             raise DataError(
                 f"outcome_data has no row with {quote(own_column.name)} at {own_column.take(lacking).describe_levels()}"
                 ", so it cannot show their outcomes.\nGroup the levels, or leave those rows out of the cohort."

@@ -103,7 +103,8 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
         raise DataError(
             f"Gaps cannot be imputed within the clusters of {quote(question.cluster)}: the imputed values would be "
             "less alike than a cluster's rows are, and the interval too short.\n"
-            'Set missing to "weight_outcome", "indicator" or "complete_case".'
+            'Keep cluster, and set missing to "weight_outcome", "indicator" or "complete_case", whichever assumes '
+            "what you can defend."
         )
     if (imputation.shift or imputation.tipping_point) and question.outcome_name not in imputable(cohort):
         why = "has no gaps" if cohort.status is None else "is a time to an event, which is never imputed"
@@ -121,7 +122,8 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
                     gaps=Count(int(column.gaps.sum()), "gap"),
                     levels=column.describe_levels() or "gaps",
                 ),
-                'If an empty cell means "no", fill it in. Otherwise leave the column out.',
+                'If an empty cell means "no", fill it in. Otherwise leave the column out, and report that it could '
+                "not be adjusted for.",
             )
     if cohort.has_other_arms and np.isnan(cohort.treated).any():
         raise DataError(

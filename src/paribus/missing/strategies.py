@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus.core.arrays import Bools
-from paribus.core.errors import PlanError
+from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Count, Note
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
@@ -52,9 +52,26 @@ def nine_methods(analysis: Analysis) -> dict[str, Analysis]:
     return methods
 
 
+def refuse_missing_weights(cohort: Cohort) -> None:
+    """Only incomplete rows can lack one, so only an analysis that leaves those out can do without."""
+    if rows := int(np.isnan(cohort.weight).sum()):
+        raise DataError(
+            Note(
+                "missing_weights",
+                "The weights {name} are blank in {rows} with other missing values.",
+                name=quote(cohort.question.weights),
+                rows=Count(rows, "row"),
+            ),
+            'If the weights were made to allow for that drop-out, estimate with missing = "complete_case", or give '
+            "those rows a weight of 0. Otherwise give them their sampling weights, to keep them in the population.",
+        )
+
+
 def with_strategy(analysis: Analysis, cohort: Cohort, notes: list[Note]) -> Analysis:
     """The analysis with `missing` settled, and with every key of its imputation if there is anything to impute."""
     gaps, strategy = imputable(cohort), analysis.missing
+    if strategy != "complete_case":
+        refuse_missing_weights(cohort)
     only_outcome = set(gaps) <= {cohort.question.outcome_name}
     if strategy == "auto":
         wanted = not only_outcome or cohort.auxiliary or analysis.imputation

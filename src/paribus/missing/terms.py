@@ -37,7 +37,7 @@ class Encoding:
     @classmethod
     def of(cls, variable: Variable, for_trees: bool) -> "Encoding":
         levels, target = len(variable.levels), variable.target
-        indicators = levels > 2 and variable.column.categorical and not (for_trees and variable.ordered)
+        indicators = levels > 2 and variable.column.categorical_by_default and not (for_trees and variable.ordered)
         if indicators:
             shares = np.bincount(target.astype(np.int64))[1:] / len(target)
             return cls(variable, True, None, 0 * shares if for_trees else shares, 1, (0, 1))
@@ -83,7 +83,9 @@ class Predictors:
         edges = np.cumsum([1, *(encoding.width for encoding in self.encodings)]).tolist()
         self.spans = [slice(first, end) for first, end in itertools.pairwise(edges)]
         if reason := design_too_large(len(variables[0].column.values), edges[-1]):
-            raise DataError(f"The imputation model is too large: {reason}.\nUse fewer variables, or group levels.")
+            raise DataError(
+                f"The imputation model is too large: {reason}.\nUse fewer auxiliary variables, or group levels."
+            )
         self.observed = np.zeros((len(variables[0].column.values), edges[-1]))
         self.observed[:, 0] = 1
         for variable, encoding, span in zip(variables, self.encodings, self.spans, strict=True):
@@ -109,7 +111,7 @@ class Predictors:
             found = reason if isinstance(reason, str) else f"it has {terms} terms for {counted(rows, 'observed value')}"
             raise DataError(
                 f"The model to impute {quote(variable.column.name)} is too large: {found}.\n"
-                'Use fewer variables, group their levels, or set the imputation\'s method to "cart".'
+                'Use fewer auxiliary variables, group levels, or set the imputation\'s method to "cart".'
             )
         own = {column for other in without for column in self._columns(other)}
         products = [parts for parts in self._products if own.isdisjoint(parts)]
@@ -136,7 +138,8 @@ class Predictors:
         measurements = [
             place
             for place in confounders
-            if not self.variables[place].column.categorical and len(self.variables[place].column.counts[0]) > 3
+            if not self.variables[place].column.categorical_by_default
+            and len(self.variables[place].column.counts[0]) > 3
         ]
         groups = itertools.chain(
             (pair for pair in itertools.combinations(core, 2) if role[pair[0]] != role[pair[1]]),

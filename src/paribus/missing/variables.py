@@ -28,7 +28,7 @@ class Variable:
         levels, counts = column.counts
         if column.order:
             return cls(column, role, np.array([level for level in column.order if level in levels]), True)
-        if column.categorical or len(levels) == 2:
+        if column.categorical_by_default or len(levels) == 2:
             return cls(column, role, levels[np.argsort(-counts, kind="stable")], False)
         # The other methods draw donors, so their values are legal anyway.
         few = method == "linear" and len(levels) <= min(_FEW_VALUES, counts.sum() / 2)

@@ -43,7 +43,7 @@ def likeness(source: Source, world: World, job: Job) -> tuple[Records, Records]:
 
 def _terms(cohort: Cohort) -> dict[str, tuple[int, float | None]]:
     def of(place: int, column: Column) -> dict[str, tuple[int, float | None]]:
-        if not column.categorical:
+        if not column.categorical_by_default:
             return {column.name: (place, None)}
         levels, counts = column.counts
         commonest = np.sort(levels[np.argsort(-counts, kind="stable")[:_MOST_LEVELS_SHOWN]])

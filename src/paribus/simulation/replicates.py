@@ -14,6 +14,7 @@ from paribus.core.notes import Disclosure
 from paribus.core.parallel import Workers, one_blas_thread
 from paribus.core.streams import Stream
 from paribus.core.wording import printable, quote
+from paribus.data.categories import with_inferred_categories
 from paribus.data.cohort import Cohort
 from paribus.data.export import as_frame
 from paribus.data.intake import read_cohort
@@ -103,7 +104,7 @@ class Job:
                     continue
                 if planner is None:
                     assert self.question is not None
-                    cohort = data if isinstance(data, Cohort) else read_cohort(data, self.question, [])
+                    cohort = _as_read(data, self.question)
                     planner = Planner(cohort, Fitter(Stream(self.seed_of(index)), Workers()), brief=True)
                 rows = planner.plan(analysis)().estimates
                 found[name] = [
@@ -114,6 +115,13 @@ class Job:
                     raise PlanError(f"In analysis {quote(name)}: {error}") from None
                 found[name] = _cause(error)
         return found
+
+
+def _as_read(data: Cohort | pd.DataFrame, question: Question) -> Cohort:
+    """As `estimate` would take a replicate, except that one which was resampled may repeat people."""
+    if isinstance(data, Cohort):
+        return with_inferred_categories(data, [])
+    return read_cohort(data, question.model_copy(update={"id": False}), [])
 
 
 def _cause(error: Exception) -> str:

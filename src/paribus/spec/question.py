@@ -21,7 +21,7 @@ class Question(Checked):
     confounders: Names = ()
     """The columns to adjust for."""
     categorical: Names = ()
-    """The confounders and auxiliary columns whose number codes are categories. Text columns are so anyway."""
+    """The confounders and auxiliary columns whose numbers are categories. Text and labelled ones are so anyway."""
     numeric: Names = ()
     """The confounders and auxiliary columns whose whole numbers or labelled codes are amounts."""
     auxiliary: Names = ()
@@ -70,9 +70,14 @@ class Question(Checked):
         return list(dict.fromkeys(name for name in named if name is not None))
 
     @property
+    def identifier(self) -> list[str]:
+        """The column of `id`, if one is named. It is only checked, so it is not among `columns`."""
+        return [self.id] if self.id else []
+
+    @property
     def coded(self) -> list[str]:
         """The columns whose values are names, even if they look like numbers."""
-        return [*self.categorical, *([] if self.cluster is None else [self.cluster])]
+        return [*self.categorical, *self.identifier, *([] if self.cluster is None else [self.cluster])]
 
     @model_validator(mode="after")
     def _each_column_has_one_part(self) -> Self:
@@ -103,6 +108,7 @@ class Question(Checked):
                 raise PlanError(f"{quote(name)} is listed {times} times in {lists}.\nList it once.")
         for key, names, allowed, where in (
             ("categorical", self.categorical, covariates, "a confounder or auxiliary"),
+            ("numeric", self.numeric, covariates, "a confounder or auxiliary"),
             ("ordered", self.ordered, covariates, "a confounder or auxiliary"),
             ("missing_codes", self.missing_codes, self.columns, "a column of the question"),
         ):
@@ -110,6 +116,13 @@ class Question(Checked):
                 if name not in allowed:
                     raise PlanError(
                         f"{key} names {quote(name)}, which is not {where}.{suggestion(name, allowed)}\n"
-                        f"Add it to confounders, or take it out of {key}."
+                        f"Take it out of {key}. A column may be a confounder only if it was settled before treatment."
                     )
+        for name in (name for name in self.numeric if name in self.categorical):
+            raise PlanError(f"{quote(name)} is listed under both categorical and numeric.\nList it under one.")
+        if self.id == "" or (self.id in self.columns and self.id != self.cluster):
+            raise PlanError(
+                f"id is {quote(self.id)}, which {'has another part in the question' if self.id else 'is no name'}.\n"
+                "Name the column that identifies a person and use it for nothing else but cluster, or remove id."
+            )
         return self

@@ -35,6 +35,8 @@ class TimeToEvent(Checked):
     """The column of the date on which follow-up began. With exit, it stands in place of time."""
     exit: str | None = None
     """The column of the date on which follow-up ended."""
+    delayed_entry: bool | None = None
+    """Required when entry and exit are plain numbers. With false, follow-up is exit less entry."""
     unit: Literal["days", "weeks", "months", "years"] | None = None
     """The unit in which the time between dates is counted, days by default."""
     date_order: Literal["dmy", "mdy", "ymd"] | None = None
@@ -51,8 +53,15 @@ class TimeToEvent(Checked):
         if (self.time is not None, self.entry is None, self.exit is None) not in ((True,) * 3, (False,) * 3):
             raise PlanError(
                 "Follow-up needs either time, or both entry and exit.\n"
-                "Name the column of times, or the two columns of dates. Delayed entry is not supported."
+                "Name the column of times, or the two columns of dates."
             )
+        if self.delayed_entry:
+            raise PlanError(
+                "delayed_entry = true is not supported yet.\nUse a program that allows for left truncation. Set it to "
+                "false only if treatment begins at entry and the horizon is counted from there."
+            )
+        if self.time is not None and self.delayed_entry is not None:
+            raise PlanError("delayed_entry is only for entry and exit.\nRemove it: a time is counted from 0.")
         for key in ("unit", "date_order"):
             if self.time is not None and getattr(self, key) is not None:
                 raise PlanError(f"{key} is only for entry and exit dates.\nRemove it, and give horizon in time's unit.")

@@ -1,0 +1,93 @@
+"""Confounders that are blank for a whole group, as cigarettes are for non-smokers. Nobody there is a donor."""
+
+import numpy as np
+
+from paribus.core.arrays import Bools, Ints
+from paribus.core.errors import DataError
+from paribus.core.notes import Count, Note, Private, Value
+from paribus.core.wording import quote
+from paribus.data.cohort import Cohort
+from paribus.data.column import Column
+
+_BY_CHANCE = 1e-8  # Small, since every level of every column is tried.
+_FEWEST_ROWS = 8
+_LEAST_SHARE = 0.005  # Of the rows. What is imputed for fewer cannot move the effect.
+_NEIGHBOURS = 30
+
+
+def refuse_structural_blanks(cohort: Cohort, may_use_indicators: bool = False) -> None:
+    fewest = max(_FEWEST_ROWS, _LEAST_SHARE * len(cohort.rows))
+    incomplete = [column for column in cohort.confounders if fewest <= column.gaps.sum() < len(cohort.rows)]
+    # Columns with few levels come first: being a non-smoker says more than having some number of pack-years.
+    others = sorted((*cohort.confounders, *cohort.auxiliary), key=lambda other: not other.has_levels)
+    for column in incomplete:
+        for other in others:
+            if other is column or not (blank := _blank_levels(column, other)).any():
+                continue
+            rows = np.append(blank, False)[other.level]
+            if rows.sum() >= fewest:
+                only_these = all(np.array_equal(one.gaps, rows) for one in cohort.confounders if one.gaps.any())
+                raise _refusal(column, other, rows, may_use_indicators and only_these)
+
+
+def _blank_levels(column: Column, other: Column) -> Bools:
+    """For each value of the other, whether the column is missing for all who have it, beyond chance."""
+    rows = other.counts[1]
+    missing = np.bincount(other.level[column.gaps], minlength=len(rows) + 1)[: len(rows)]
+    blank: Bools = missing == rows
+    if not blank.any():
+        return blank
+    if other.has_levels:
+        rest, rest_missing = int(rows[~blank].sum()), int(missing[~blank].sum())
+        blank[blank] = [_is_beyond_chance(size, rest, rest_missing) for size in rows[blank].tolist()]
+        return blank
+    # Of an amount, the longest stretch is held against the rows next to it. Values that are missing at random may
+    # grow rare towards one end, but they do not stop all at once.
+    edges = np.flatnonzero(np.diff(blank, prepend=False, append=False)).reshape(-1, 2)
+    if (other.counts[0] % 1).any():  # No number of a site, so donors on both sides of a stretch will do.
+        edges = edges[(edges[:, 0] == 0) | (edges[:, 1] == len(rows))]
+    stretch = np.zeros(len(rows), bool)
+    if not len(edges):
+        return stretch
+    first, end = edges[np.argmax(np.diff(np.append(0, rows.cumsum())[edges]))]
+    size = int(rows[first:end].sum())
+    wanted = max(_NEIGHBOURS, size // 4)
+    near = np.concatenate(
+        [_nearest(np.arange(first)[::-1], rows, wanted), _nearest(np.arange(end, len(rows)), rows, wanted)]
+    )
+    stretch[first:end] = _is_beyond_chance(size, int(rows[near].sum()), int(missing[near].sum()))
+    return stretch
+
+
+def _nearest(places: Ints, rows: Ints, wanted: int) -> Ints:
+    return places[: np.searchsorted(rows[places].cumsum(), wanted) + 1]
+
+
+def _is_beyond_chance(size: int, others: int, others_missing: int) -> bool:
+    """Fisher's exact test of a group with every value missing, against other rows."""
+    drawn = np.arange(1, min(size, 2 * others) + 1)
+    chance = np.prod((others_missing + drawn) / (others + drawn))
+    return size >= _FEWEST_ROWS and bool(chance < _BY_CHANCE)
+
+
+def _refusal(column: Column, other: Column, rows: Bools, indicators_will_do: bool) -> DataError:
+    group = other.take(rows)
+    levels, people = group.counts[0], int(rows.sum())
+    where: Value = Note("at", "at {levels}", levels=group.describe_levels())
+    if not other.has_levels and len(levels) > 1:
+        span = Note("range", "from {low:g} to {high:g}", low=levels[0], high=levels[-1])
+        where = Private(span, "in a certain range", int(group.counts[1][[0, -1]].min()))
+    return DataError(
+        Note(
+            "structural_blanks",
+            "Confounder {name} is blank for everyone with {other} {where}, so {rows} would be given the values of "
+            "people unlike them.",
+            name=quote(column.name),
+            other=quote(other.name),
+            where=where,
+            rows=Count(people, "row"),
+        ),
+        "If it does not apply to them, fill in those cells with 0 or a level of their own, and keep both columns"
+        + '; missing = "indicator" does the same' * indicators_will_do
+        + ". If it applies but was never measured there, leave those rows out, and the effect is that in the others.",
+    )
