@@ -83,6 +83,22 @@ def test_labelled_codes_are_categories_unless_numeric_in_the_file_and_in_its_fra
     assert frame["site"].to_list() == TEXT["site"].to_list()
 
 
+def test_a_customary_code_among_labelled_categories_goes_by_its_label(labelled):
+    table = CODED.assign(site=CODED["site"].mask(FIRST, 9))
+    expected = run(table, "gformula", missing_codes={"site": []})
+    assert_same(run_as_given(labelled(table, site=SITES | {9: "other"}), "gformula"), expected)
+    with pytest.raises(pb.DataError, match='"site" has 9 in 6 rows'):
+        run_as_given(path := labelled(table, site=SITES | {9: "unknown"}), "gformula")
+    assert_same(run_as_given(path, "gformula", missing_codes={"site": []}), expected)
+
+
+def test_a_code_that_is_labelled_as_below_a_limit_is_not_called_missing(labelled):
+    path = labelled(CODED.assign(age=CODED["age"].mask(FIRST, -1)), age={-1: "Below LOD"})
+    with pytest.raises(pb.DataError, match="detection limit") as error:
+        run(path, "gformula")
+    assert "missing_codes" not in str(error.value)
+
+
 def test_a_formula_may_use_the_codes_or_the_labels(labelled):
     def by(data, term):
         return run(data, pb.Analysis(estimator="gformula", outcome_model=f"a + age + {term}"))
