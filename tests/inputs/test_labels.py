@@ -71,14 +71,32 @@ def test_a_transport_file_of_several_data_sets_is_refused(tmp_path):
         pb.read(path)
 
 
-def test_labelled_codes_mean_what_plain_ones_do_from_the_file_and_from_its_frame(labelled):
+def test_labelled_codes_are_categories_unless_numeric_in_the_file_and_in_its_frame(labelled):
     path, expected = labelled(), run(TEXT, "gformula")
     frame = pickle.loads(pickle.dumps(pb.read(path)))
     for data in (path, frame, frame.merge(pd.DataFrame({"sex": [0, 1]}), how="left").iloc[::-1]):
         assert_same(run(data, "gformula"), expected)
-        assert_same(result := run_as_given(data, "gformula"), run_as_given(CODED, "gformula"))
-        assert re.search(r'"site" is taken as a number, in which 1 is "north".* under categorical', notes(result))
+        assert_same(run_as_given(data, "gformula"), expected)
+        result = run_as_given(data, "gformula", numeric=["site"])
+        assert_same(result, run_as_given(CODED, "gformula", numeric=["site"]))
+        assert re.search(r'"site" is taken as a number, in which 1 is "north"', notes(result))
     assert frame["site"].to_list() == TEXT["site"].to_list()
+
+
+def test_a_customary_code_among_labelled_categories_goes_by_its_label(labelled):
+    table = CODED.assign(site=CODED["site"].mask(FIRST, 9))
+    expected = run(table, "gformula", missing_codes={"site": []})
+    assert_same(run_as_given(labelled(table, site=SITES | {9: "other"}), "gformula"), expected)
+    with pytest.raises(pb.DataError, match='"site" has 9 in 6 rows'):
+        run_as_given(path := labelled(table, site=SITES | {9: "unknown"}), "gformula")
+    assert_same(run_as_given(path, "gformula", missing_codes={"site": []}), expected)
+
+
+def test_a_code_that_is_labelled_as_below_a_limit_is_not_called_missing(labelled):
+    path = labelled(CODED.assign(age=CODED["age"].mask(FIRST, -1)), age={-1: "Below LOD"})
+    with pytest.raises(pb.DataError, match="detection limit") as error:
+        run(path, "gformula")
+    assert "missing_codes" not in str(error.value)
 
 
 def test_a_formula_may_use_the_codes_or_the_labels(labelled):

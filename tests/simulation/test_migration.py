@@ -17,7 +17,7 @@ def test_it_opens_whole():
     study = pb.open_study(FOLDER)
     assert study.notes[:-1] == STORED["notes"]
     assert study.failures["failure"].tolist() == [
-        "FileNotFoundError: [Errno 2] No such file or directory: '/home/ann/fit.pkl'"
+        "FileNotFoundError: [Errno 2] No such file or directory: '/trial/models/fit.pkl'"
     ]
     assert {
         key: study.to_dict()[key] for key in ("question", "plan", "correlations", "rates")
@@ -30,7 +30,7 @@ def test_its_report_and_export_name_no_value_level_or_folder(tmp_path):
     study = pb.open_study(FOLDER)
     files = [study.report(tmp_path / "report.html"), *study.export(tmp_path / "tables").iterdir()]
     text = "".join(path.read_text(encoding="utf-8") for path in files)
-    assert [secret for secret in ("19.317", "81.773", "herbal", "ward 4", "/home", "ann/") if secret in text] == []
+    assert [secret for secret in ("19.317", "81.773", "herbal", "ward 4", "/trial", "models/") if secret in text] == []
     assert "has 999 far from its other values" in text
     strict = study.export(tmp_path / "tables", min_count=5) / "paribus-simulation.json"
     assert '"sex" (fewer than 5) were imputed' in json.loads(strict.read_text())["notes"][2]
@@ -52,7 +52,7 @@ def test_its_report_and_export_name_no_value_level_or_folder(tmp_path):
             "population.",
         ),
         ("It leaves out a:site[ward 4], which", "It leaves out a:site[a level], which"),
-        (r"C:\Users\ann\fit.csv cannot be read in mg/dL.", "fit.csv cannot be read in mg/dL."),
+        (r"C:\trial\models\fit.csv cannot be read in mg/dL.", "fit.csv cannot be read in mg/dL."),
         (
             "The learner tree failed and was left out of the simulation's outcome_model: 81.7 is bad.",
             "The learner tree failed and was left out of the simulation's outcome_model (its message is withheld)",

@@ -12,9 +12,10 @@ from numpy.typing import ArrayLike
 from paribus.api.frames import patterns_frame, traces_frame
 from paribus.api.inputs import Data, cohort_from, plan_from
 from paribus.core.arrays import Floats
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.records import Traces
 from paribus.core.streams import Stream
 from paribus.core.wording import counted
@@ -27,7 +28,8 @@ from paribus.inference.pooling import rubin
 from paribus.missing.completion import Completion
 from paribus.missing.convergence import drift_notes
 from paribus.missing.patterns import patterns_of
-from paribus.missing.strategies import imputation_notes, with_defaults
+from paribus.missing.strategies import imputation_notes, refuse_missing_weights, with_defaults
+from paribus.missing.structural import refuse_structural_blanks
 from paribus.report.progress import reporting
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
@@ -117,7 +119,9 @@ def impute(
     settings, stream = with_defaults(analysis.imputation or Imputation(), cohort, False), Stream(plan.seed)
     if settings.tipping_point:
         raise PlanError("A tipping point needs an analysis.\nRemove tipping_point, or use paribus.estimate.")
+    refuse_missing_weights(cohort)
     screen_what_is_observed(cohort, adjusted=False)
+    refuse_structural_blanks(cohort)
     with one_blas_thread():
         completion = Completion.of(cohort, settings, [])
     order = np.argsort(completion.cohort.rows)

@@ -57,7 +57,7 @@ def whole_file(sheet: object, encoding: object) -> Request:
 
 
 def cohort_from(data: object, plan: Plan, notes: list[Note], whole: bool = False) -> tuple[pd.DataFrame, Cohort]:
-    """Of a file, only the question's columns are read unless it is wanted `whole`."""
+    """Of a file, only the question's columns and any identifier are read, unless it is wanted `whole`."""
     question = plan.question
     frame = frame_from(data, plan.data, replace(Request.of(question), whole=whole, required=True), notes)
     return frame, read_cohort(frame, question, notes)

@@ -8,7 +8,7 @@ from paribus.core.errors import DataError
 
 _WORTH_CHECKING = 10**8  # Bytes.
 _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
-_ADVICE = "Use fewer terms, group the levels of the confounders, or run it with more memory."
+_ADVICE = "Group the confounders' levels, drop interactions, or run it with more memory."
 
 
 def refuse_if_short_of_memory(what: str, values: int) -> None:

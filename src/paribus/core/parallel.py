@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, TypeVar
 
-from paribus.core.blas import one_blas_thread as one_blas_thread
 from paribus.core.errors import ParibusError, PlanError
 
 Item = TypeVar("Item")

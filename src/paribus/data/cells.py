@@ -12,6 +12,7 @@ from paribus.core.wording import quote
 from paribus.data.numbers import Texts, are_gaps, is_number, mostly_numbers, parse, stripped
 
 _ANY_MARK = ""
+_ROWS_TRIED = 1_000
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,10 @@ class Cells:
         written = [stripped(cell.decode() if isinstance(cell, bytes) else cell) for cell in distinct]
         texts = np.array(written, np.dtypes.StringDType())
         present = numeric = ~are_gaps(texts)
+        # A column of identifiers has as many texts as rows, and a sample shows that they are no numbers.
+        sample = code[:: 1 + len(code) // _ROWS_TRIED]
+        if 2 * present[sample].sum() > len(sample) and not any(is_number(written[place]) for place in sample.tolist()):
+            return cls(name, code, texts, present, numeric, {})
         if not (readings := _readings(texts[present])):
             numbers = np.array([is_number(text) for text in written])
             if mostly_numbers(numbers[present], np.bincount(code)[present]):

@@ -11,6 +11,7 @@ from paribus.core.errors import DataError
 from paribus.core.limits import table_too_large
 from paribus.core.notes import Note
 from paribus.data.names import folded, place_of
+from paribus.data.people import shows_layout
 from paribus.spec.question import Question
 
 
@@ -27,7 +28,7 @@ class Request:
     @classmethod
     def of(cls, question: Question) -> "Request":
         return cls(
-            wanted=question.columns,
+            wanted=[*question.columns, *question.identifier],
             coded=question.coded,
             sheet=question.sheet,
             encoding=question.encoding,
@@ -45,13 +46,13 @@ class Request:
         return any(folded(name) == folded(other) and not codes for other, codes in self.missing_codes.items())
 
     def places(self, header: Sequence[str]) -> list[int]:
-        """The columns to read. If a wanted one is absent all are, so that a message can offer them."""
+        """The columns to read. Identifiers are among them. If a wanted one is absent all are, to be offered."""
         if self.required:
             for name in self.wanted:
                 place_of(name, header)
         keys = [folded(name) for name in header]
         some = self.keys and not self.whole and self.keys <= set(keys)
-        return [place for place, key in enumerate(keys) if (key in self.keys if some else key)]
+        return [place for place, key in enumerate(keys) if (key in self.keys or shows_layout(key) if some else key)]
 
 
 @dataclass(frozen=True)

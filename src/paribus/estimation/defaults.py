@@ -73,7 +73,7 @@ def _default_formula(key: str, cohort: Cohort) -> str:
     if key == "treatment_model":
         return " + ".join(terms) or "1"
     # Who drops out may differ by arm, as when one treatment fails the sick and the other harms the healthy.
-    width = sum(len(column.counts[0]) - 1 if column.categorical else 1 for column in columns)
+    width = sum(len(column.counts[0]) - 1 if column.categorical_by_default else 1 for column in columns)
     smaller_arm = np.count_nonzero(cohort.in_smaller_arm)
     has_room = smaller_arm >= _ROWS_PER_TERM * (width + 1) and not design_too_large(2 * len(cohort.rows), 2 * width + 1)
     by_arm = key == "observation_model" and has_room

@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import DataError, FitError, ParibusError, PlanError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.records import CurvePoint, Estimate, Measure, PooledEstimate, ShiftedEstimate, Traces
 from paribus.core.streams import Stream
 from paribus.core.wording import quote

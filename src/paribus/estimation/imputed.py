@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import ParibusError, PlanError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.records import Measure, Traces
 from paribus.core.streams import Stream
 from paribus.core.wording import quote
@@ -30,6 +31,7 @@ from paribus.inference.pooling import from_resamples
 from paribus.missing.completion import Completion
 from paribus.missing.imputers.linear import linear
 from paribus.missing.strategies import imputation_notes
+from paribus.missing.structural import refuse_structural_blanks
 from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
 
@@ -66,6 +68,7 @@ class Imputed:
         """The first data set is made at once, to show any fault in the plan."""
         assert analysis.imputation is not None
         screen_what_is_observed(cohort, analysis.estimator != "unadjusted")
+        refuse_structural_blanks(cohort, may_use_indicators=True)
         completion = Completion.of(cohort, analysis.imputation, notes)
         note_levels_before_imputing(completion.cohort, analysis.population, notes)
         _refuse_categories_of_draws(completion, analysis)

@@ -58,7 +58,9 @@ class Fitter:
             return self.remember(identity, task, analysis, lambda: self._fit(key, task, analysis, split))
         except FitError as error:
             finding = error.finding.framed(f"{key} could not be fitted: ", "" if error.advice else ".")
-            raise FitError(finding, error.advice or "Use fewer terms, or learners.") from None
+            raise FitError(
+                finding, error.advice or "Group rare levels or drop interactions, or use learners."
+            ) from None
 
     def _fit(self, key: str, task: Task, analysis: Analysis, split: int) -> FittedModel:
         model, held_out = analysis.models[key], is_held_out(key, analysis)
@@ -159,6 +161,6 @@ def _refuse_separation(score: Floats, sample: Sample) -> None:
     if score.compress(~sample.treated).max() < score.compress(sample.treated).min():
         raise DataError(
             "treatment_model separates the arms completely: every treated row has a higher score than every control.\n"
-            "Take out confounders that are a result of treatment, or use fewer terms. If the confounders decided "
-            "treatment, these data cannot show the effect."
+            "Take out confounders that are a result of treatment, or use learners, which shrink. If the confounders "
+            "decided treatment, these data cannot show the effect."
         )

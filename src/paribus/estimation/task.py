@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints, number_by_appearance
 from paribus.core.errors import DataError, PlanError
-from paribus.core.notes import Note
+from paribus.core.notes import Count, Note
 from paribus.core.records import Measure
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort
@@ -73,8 +73,13 @@ def check_arms(sample: Sample, advice: str) -> None:
         if clusters < 2:
             unit = "cluster" if sample.seen_in[:, arm].sum() > clusters else "row"
             raise DataError(
-                f"The {name} arm has {'only one' if clusters else 'no'} {unit} with an outcome, and a variance "
-                f"needs two.\n{advice}"
+                Note(
+                    "arm_too_small",
+                    "The {arm} arm has {units} with an outcome, and a variance needs two.",
+                    arm=name,
+                    units=Count(int(clusters), unit, f"{'only one' if clusters else 'no'} {unit}"),
+                ),
+                advice,
             )
     if sample.measure.ends is None and np.ptp(sample.outcome[sample.observed]) == 0:
         raise DataError(f"The outcome does not vary in the rows used.\n{advice}")

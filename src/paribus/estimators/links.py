@@ -30,7 +30,7 @@ class LinkedRegression(Regression):
         seen, weight = design[sample.arm, np.arange(len(sample.arm))], sample.weight * sample.observed
         coefficients = linked_regression(seen, (sample.outcome - start) / (end - start), weight, link == "logit")
         if not np.isfinite(coefficients).all():
-            raise FitError(f'the regression with the {link} link did not converge.\nUse fewer terms, or "identity".')
+            raise FitError(f'the regression with the {link} link did not converge.\nUse "identity", or use tmle.')
         return cls(design, seen, sample.outcome, weight, False, coefficients, link == "logit", start, end - start)
 
     def _means(self, design: Floats) -> Floats:

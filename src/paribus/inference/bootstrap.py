@@ -8,9 +8,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import ParibusError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.records import Uncertainty
 from paribus.core.streams import Stream, tally
 from paribus.inference.contrasts import Contrast

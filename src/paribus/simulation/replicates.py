@@ -9,11 +9,13 @@ import numpy as np
 import pandas as pd
 
 from paribus.core.arrays import Floats
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import PlanError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.core.wording import printable, quote
+from paribus.data.categories import with_inferred_categories
 from paribus.data.cohort import Cohort
 from paribus.data.export import as_frame
 from paribus.data.intake import read_cohort
@@ -112,7 +114,7 @@ class Job:
                     continue
                 if planner is None:
                     assert self.question is not None
-                    cohort = data if isinstance(data, Cohort) else read_cohort(data, self.question, [])
+                    cohort = _as_read(data, self.question)
                     planner = Planner(cohort, Fitter(Stream(self.seed_of(index)), Workers()), brief=True)
                 rows = planner.plan(analysis)().estimates
                 found[name] = [
@@ -124,6 +126,13 @@ class Job:
                 mentions = mentions_in(data) if isinstance(data, pd.DataFrame) else self.mentions
                 found[name] = cause_of(error, callable(analysis)).marked(mentions)
         return found
+
+
+def _as_read(data: Cohort | pd.DataFrame, question: Question) -> Cohort:
+    """As `estimate` would take a replicate, except that one which was resampled may repeat people."""
+    if isinstance(data, Cohort):
+        return with_inferred_categories(data, [])
+    return read_cohort(data, question.model_copy(update={"id": False}), [])
 
 
 def _own_numbers(answer: Any) -> list[Any]:

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.core.blas import one_blas_thread
 from paribus.core.errors import PlanError
 from paribus.core.notes import Note
-from paribus.core.parallel import Workers, one_blas_thread
+from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
 from paribus.core.wording import listing, quote
 from paribus.data.cohort import Cohort

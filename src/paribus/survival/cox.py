@@ -162,7 +162,9 @@ class CoxFit:
         ridge = ridge + zeros
         coefficients = maximise(design, steps, kind, mass, count, ridge, zeros if start is None else start)
         if not np.isfinite(coefficients).all():
-            raise FitError("A Cox model did not converge.\nGive it fewer terms.")
+            raise FitError(
+                "A Cox model did not converge.\nKeep the confounders, but group rare levels or drop interactions."
+            )
         return cls(design, steps, kind, mass, count, ridge, coefficients)
 
     @cached_property
