@@ -165,10 +165,10 @@ def test_an_outcome_with_one_level(level, named, risk):
     assert row(result)["upper"] == pytest.approx(0.0372, abs=5e-4)
 
 
-@pytest.mark.parametrize("level", [1, "Alive"])
-def test_a_lone_level_that_may_or_may_not_be_the_event_is_refused(level):
-    with pytest.raises(pb.DataError, match="name the event with event_level, even if nobody had it"):
-        run(trial(0, 0, 100).assign(y=level), "unadjusted", confounders=[])
+@pytest.mark.parametrize(("level", "named"), [(1, None), ("Alive", None), ("Dead", "Died")])
+def test_a_lone_level_that_may_or_may_not_be_the_event_is_refused(level, named):
+    with pytest.raises(pb.DataError, match="If nobody had the event, code it 0"):
+        run(trial(0, 0, 100).assign(y=level), "unadjusted", confounders=[], event_level=named)
 
 
 def test_a_hazard_ratio_needs_an_event():
@@ -195,3 +195,74 @@ def test_tmle_keeps_the_ratio_of_a_very_rare_outcome():
     ratio = row(run(data, analysis, confounders=["x"], weights="w"), "ratio")
     assert ratio["estimate"] == pytest.approx(2.01, rel=0.2)
     assert np.log(ratio["upper"] / ratio["lower"]) == pytest.approx(2 * 1.96 * ratio["se"], rel=0.05)
+
+
+def test_many_events_among_light_rows_say_nothing_of_the_heavy_ones():
+    """The arms differ by two events in a stratum of fifty."""
+    data = pd.DataFrame({"a": np.repeat([1, 0], 1_050), "w": np.tile(np.repeat([1, 40], [1_000, 50]), 2), "y": 0})
+    data.loc[[*range(30), *range(1_050, 1_080), 2_098, 2_099], "y"] = 1
+    assert row(run(data, "unadjusted", confounders=[], weights="w"))["p_value"] > 0.1
+
+
+def test_a_case_control_sample_with_two_exposed_cases():
+    exposed = np.append(np.arange(200) < 2, np.arange(400) < 80)
+    data = pd.DataFrame({"y": np.repeat([1, 0], [200, 400]), "a": 1 * exposed, "w": np.repeat([1, 5_000], [200, 400])})
+    exact = stats.contingency.odds_ratio([[2, 198], [80, 320]]).confidence_interval()
+    ratio = row(run(data, "unadjusted", confounders=[], weights="w"), "ratio")
+    assert exact.low < ratio["lower"] < ratio["estimate"]
+    assert ratio["upper"] == pytest.approx(exact.high, rel=0.05)
+
+
+def test_no_events_in_centres_are_stronger_evidence_than_one():
+    none, one = (
+        row(
+            run(
+                trial(events, 50, 1_000).assign(centre=np.arange(2_000) % 10),
+                "unadjusted",
+                confounders=[],
+                cluster="centre",
+            )
+        )
+        for events in (0, 1)
+    )
+    assert none["upper"] < one["upper"] < -0.03
+
+
+def test_a_cluster_randomised_trial_with_a_rare_outcome_holds_its_size():
+    random, clinic = np.random.default_rng(1), np.repeat(np.arange(30), 50)
+    trials = (
+        pd.DataFrame({"clinic": clinic, "a": clinic % 2, "y": random.binomial(1, random.beta(0.18, 8.82, 30)[clinic])})
+        for _ in range(200)
+    )
+    assert (
+        np.mean([row(run(data, "unadjusted", confounders=[], cluster="clinic"))["p_value"] < 0.05 for data in trials])
+        < 0.07
+    )
+
+
+def test_pairs_that_all_agree_leave_room_for_a_few_that_would_not():
+    data = trial(200, 200, 400).assign(pair=np.tile(np.arange(400), 2))
+    upper = row(run(data, "unadjusted", confounders=[], cluster="pair"))["upper"]
+    assert upper == pytest.approx(1.96**2 / (400 + 1.96**2), rel=0.05)
+
+
+@pytest.mark.parametrize("events", [1, 11])
+def test_a_ratio_under_imputation_and_the_bootstrap_is_that_of_the_risks(events):
+    data = trial(events, 30, 200)
+    data.loc[5::8, "x"] = np.nan
+    result = run(data, pb.Analysis(estimator="gformula", interval="bootstrap", resamples=40), confounders=["x"])
+    ratio = row(result, "ratio")
+    assert ratio["lower"] < ratio["estimate"] < ratio["upper"] < 1
+    assert ratio["estimate"] == pytest.approx(
+        row(result, "treated")["estimate"] / row(result, "control")["estimate"], rel=0.01
+    )
+    assert ("Rubin's rules stand" in notes(result)) == (events == 1)
+
+
+def test_those_still_at_risk_are_not_called_a_few_non_events():
+    """Of the 27 at risk at the horizon, all but 9 have the event later."""
+    data = pd.DataFrame({"a": np.arange(100) % 2, "time": np.arange(100) + 1, "status": 1 * (np.arange(100) < 91)})
+    result = run(data, outcome=until(74), confounders=[])
+    assert result.follow_up["at_risk"].sum() == 27
+    assert "non-events" not in notes(result)
+    assert "only 9 non-events" in notes(run(data, outcome="status", confounders=[]))

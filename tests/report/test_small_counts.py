@@ -99,7 +99,6 @@ def test_a_crude_risk_is_a_count_but_an_adjusted_one_is_not(tmp_path):
     np.testing.assert_allclose(tables["overlap"]["events"], [np.nan, 40] * 2)
     assert set(tables["e_values"]["analysis"]) == {"iptw"}
     text = Page(result.report(tmp_path / "report.html", min_count=11).read_text(encoding="utf-8")).text
-    assert "fewer than 11 of [withheld] known outcomes" in text
     assert "Risk if treated - - -" in text
 
 

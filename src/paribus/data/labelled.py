@@ -155,6 +155,10 @@ def affirmative(column: Column) -> float | None:
     return truths[1] if len(levels) == 2 and set(truths) == {0, 1} else None
 
 
+def says_no(label: str) -> bool:
+    return bool(_SAYS_NO.search(label.lower()))
+
+
 def labels_reverse_codes(column: Column) -> bool:
     """Whether the labels suggest that it is 0, and not 1, that marks the treatment or the event."""
     zero, one = (label.wording if (label := column.value_labels.get(code)) else "" for code in (0.0, 1.0))

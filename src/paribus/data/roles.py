@@ -12,7 +12,7 @@ from paribus.core.errors import DataError
 from paribus.core.notes import Count, Note
 from paribus.core.wording import counted, quote
 from paribus.data.column import Column
-from paribus.data.labelled import affirmative, labels_reverse_codes
+from paribus.data.labelled import affirmative, labels_reverse_codes, says_no
 from paribus.data.numbers import as_text
 from paribus.spec.question import Question
 
@@ -120,13 +120,14 @@ def _outcome_of_one_level(column: Column, event_level: object) -> tuple[Floats, 
         if levels == [0] and not column.is_text and not labels_reverse_codes(column):
             return column.values, column.label(1)
     elif levels and column.value_of(event_level) != levels[0]:
-        return np.where(gaps, np.nan, 0), as_text(event_level)
+        # Another word may be the event misspelt, as Died is for Dead.
+        if column.value_of(event_level) is not None or says_no(column.label(levels[0])):
+            return np.where(gaps, np.nan, 0), as_text(event_level)
     elif levels and not gaps.any():
         return np.ones(len(gaps)), column.label(levels[0])
-    how = " If it is binary, name the event with event_level, even if nobody had it." * (not gaps.any())
     raise DataError(
         f"Outcome {quote(column.name)} does not vary: it has {column.describe_levels() or 'no values'}.\n"
-        f"Check the column and any filter.{how}"
+        "Check the column and any filter. If nobody had the event, code it 0. If all did, name it as event_level."
     )
 
 

@@ -28,6 +28,7 @@ from paribus.estimation.selection import screen_what_is_observed, select
 from paribus.estimation.task import Task
 from paribus.inference.bootstrap import bootstrap
 from paribus.inference.pooling import from_resamples
+from paribus.inference.score import FEW_EVENTS
 from paribus.missing.completion import Completion
 from paribus.missing.imputers.linear import linear
 from paribus.missing.strategies import imputation_notes
@@ -137,8 +138,11 @@ class Imputed:
         done = bootstrap(pipeline, everyone, final.resamples or 0, self.stream.child("bootstrap"), workers, None)
         values = accepted(done, notes)
         measures = list(dict.fromkeys(one.measure for one in evidence.quantities if one.contrast.arm is not None))
-        # Resamples of an arm with no events show nothing of its variance, so Rubin's rules stand.
-        analytic = {one.measure for one in evidence.quantities if one.proportions and not one.proportions.events.all()}
+        analytic = {
+            one.measure for one in evidence.quantities if one.proportions and one.proportions.events.min() < FEW_EVENTS
+        }
+        if analytic:
+            notes.append(Note("few_to_bootstrap", "Where an arm has too few events to resample, Rubin's rules stand."))
 
         def of_measure(measure: Measure) -> Floats | None:
             return None if values is None else values[:, :, measures.index(measure) if measure in measures else 0]

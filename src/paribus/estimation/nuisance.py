@@ -144,7 +144,8 @@ def _folds(sample: Sample, wanted: int, stream: Stream, notes: list[Note]) -> Fo
             )
         )
     for name, trait in traits.items():
-        if trait.sum() < folds.count:
+        # Under censoring, those never seen to have the event are not the non-events of any horizon.
+        if trait.sum() < folds.count and (name != "non-events" or sample.follow_up is None):
             notes.append(
                 Note(
                     "stratified_folds",

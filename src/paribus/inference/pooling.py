@@ -7,7 +7,6 @@ import numpy as np
 
 from paribus.core.arrays import Floats
 from paribus.inference.analytic import Variance
-from paribus.inference.contrasts import Contrast
 from paribus.inference.quantity import Pooling, Quantity
 from paribus.inference.score import SPANNING, Proportions
 
@@ -61,27 +60,27 @@ def from_resamples(quantity: Quantity, parameters: Floats | None) -> Quantity:
     """The parameters are by resample and imputed data set."""
     if parameters is None:
         return replace(quantity, variance=None, proportions=None, pooling=None)
-    if (proportions := quantity.proportions) is not None:
+    contrast, proportions = quantity.contrast, quantity.proportions
+    if proportions is not None:
         parameters = np.concatenate([parameters[..., :2].clip(0, proportions.span), parameters[..., 2:]], axis=-1)
-        variances = tuple(_analysis_of_variance(contrast, parameters)[1] for contrast in SPANNING)
-        proportions = replace(proportions, means=parameters.mean(axis=(0, 1))[:2], variances=variances)
+    means = parameters.mean(axis=(0, 1))
+    if proportions is not None:
+        variances = tuple(_analysis_of_variance(one.of(parameters))[0] for one in SPANNING)
+        proportions = replace(proportions, means=means[:2], variances=variances)
         quantity = replace(quantity, proportions=proportions if all(one.value > 0 for one in variances) else None)
     if quantity.value is None:
         return quantity
-    value, variance, pooling = _analysis_of_variance(quantity.contrast, parameters)
-    return replace(quantity, value=quantity.value if value is None else value, variance=variance, pooling=pooling)
+    # By the delta method, since one resample without events would decide a mean of log ratios.
+    variance, pooling = _analysis_of_variance(parameters @ contrast.gradient_at(means))
+    return replace(quantity, value=float(contrast.of(means)), variance=variance, pooling=pooling)
 
 
-def _analysis_of_variance(contrast: Contrast, parameters: Floats) -> tuple[float | None, Variance, Pooling | None]:
+def _analysis_of_variance(values: Floats) -> tuple[Variance, Pooling]:
     """One way, over resamples that were each imputed a few times (von Hippel and Bartlett 2021)."""
-    with np.errstate(all="ignore"):
-        values = contrast.of(parameters)
-    if not np.isfinite(values).all():
-        return None, Variance(math.nan), None
     resamples, sets = values.shape
     between, within = sets * float(values.mean(axis=1).var(ddof=1)), float(values.var(axis=1, ddof=1).mean())
     total = (1 + 1 / resamples) * (between - within) / sets + within / (resamples * sets)
     scatter = ((1 + 1 / resamples) * between) ** 2 / (resamples - 1) + within**2 / (resamples * (sets - 1))
     # Too few resamples can leave no sign of any sampling variance, and then there is no interval.
     variance = Variance(total, max((sets * total) ** 2 / scatter, 1)) if between > within else Variance(math.nan)
-    return float(values.mean()), variance, Pooling(None, math.sqrt(between / (resamples * sets)))
+    return variance, Pooling(None, math.sqrt(between / (resamples * sets)))

@@ -20,6 +20,8 @@ from paribus.inference.contrasts import CONTROL, DIFFERENCE, TREATED, Contrast, 
 SPANNING = (CONTROL, TREATED, DIFFERENCE)  # Their variances fix the arms' covariance.
 
 _EVENTS_FOR_HALF_TRUST = 3
+FEW_EVENTS = 10  # With fewer in an arm, resamples and Wald's limits mislead.
+_FEWEST_DISCORDANT = 4
 _ROUNDING = 1e-24  # Of a share's variance.
 _IDENTITY, _LOG, _LOGIT = range(3)
 
@@ -52,7 +54,10 @@ class Proportions:
             own = share * (1 - share) / variance
             sizes[arm] = own * min(sizes[arm] / own, 1) ** (1 - trust)
             correlation *= math.sqrt(trust / variance)
-        return shares, sizes, min(max(correlation, -0.9999), 0.9999)
+        if correlation > 0:  # Arms that agree in every pair so far may still disagree in a few.
+            floor = _FEWEST_DISCORDANT / (2 * math.sqrt(control * treated) * self.design_sizes.prod())
+            correlation = min(correlation, max(1 - floor, 0))
+        return shares, sizes, max(correlation, -0.99)
 
     def uncertainty(self, contrast: Contrast, level: float, se: float | None) -> Uncertainty:
         shares, sizes, correlation = self._binomials

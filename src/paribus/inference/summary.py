@@ -13,11 +13,10 @@ from paribus.inference.analytic import Spread, Variance
 from paribus.inference.contrasts import DIFFERENCE, HAZARD_RATIO, ODDS_RATIO, RATIO, Contrast, contrasts_for
 from paribus.inference.known_outcomes import KnownOutcomes
 from paribus.inference.quantity import Quantity
-from paribus.inference.score import SPANNING, Proportions, away_from_ends, trust_in
+from paribus.inference.score import FEW_EVENTS, SPANNING, Proportions, away_from_ends, trust_in
 from paribus.spec.analysis import Analysis
 from paribus.spec.support import SUPPORT
 
-_FEW_EVENTS = 10
 _ROUNDING = 1e-3  # Of one event. A model that is fitted to no events predicts less than this.
 _UNBOUNDED = 10  # A log hazard ratio this large is on its way to infinity.
 
@@ -126,7 +125,7 @@ class Summary:
         events = self._known.events
         if self.analysis.interval == "influence" and events.all():
             return None
-        if self.analysis.is_resampled and events.min() >= _FEW_EVENTS:
+        if self.analysis.is_resampled and events.min() >= FEW_EVENTS:
             return None
         gradients, log_slopes = [contrast.gradient_at(values) for contrast in SPANNING], np.zeros(len(values))
         for arm in (0, 1):
@@ -204,7 +203,7 @@ class Summary:
                     )
                 )
         textbook = self._has_interval and self._proportions is None and self.analysis.interval == "influence"
-        if textbook and measure.name == "risk" and self._known.events.min() < _FEW_EVENTS:
+        if textbook and measure.name == "risk" and self._known.events.min() < FEW_EVENTS:
             notes.append(
                 Note("few_events", 'An arm has too few events or non-events for this interval. Use interval = "auto".')
             )

@@ -2,8 +2,8 @@
 
 Without a formula they are learned. Each model starts from the main effects, under a prior whose scale is estimated,
 so that a few failures give a nearly flat model. It then frees, one at a time, the main effects, curves, steps and
-products that the failures clearly call for. Every model gets the terms that any of them added, so a bias needs a term
-that all of them missed.
+products that the failures clearly call for. Every model gets the terms that any of them added, since the bias is
+a product of the errors in censoring's model and in the events'.
 """
 
 from dataclasses import dataclass, replace
@@ -22,6 +22,8 @@ MORE_PER_FAILURE = 0.001
 _ROUNDS = 6
 _FREED_IN_A_ROUND = 4
 _SPREADS = np.geomspace(0.02, 2.5, 22)  # The SDs of the log hazard that the terms which are not free may add up to.
+# Models that are shrunk alike err alike. So each is shrunk this many times less than would predict best.
+_UNDERSMOOTHING = 4
 _ABSENT = 1e6  # Times the failures: the precision of a term that is not in the model.
 
 
@@ -114,7 +116,7 @@ class _Model:
             shrinkage = evidence.among(kept).likeliest_shrinkage(free, self.free_precision, grid, dispersion)
             if not freed:
                 break
-        return design[:, mains:], free, shrinkage
+        return design[:, mains:], free, max(shrinkage / _UNDERSMOOTHING, min(shrinkage, self.free_precision))
 
 
 @dataclass(frozen=True)
