@@ -196,7 +196,7 @@ def _defies_every_trend(means: _Means, shape: Shape, link: str | None) -> bool:
 
 def _trends(means: _Means, link: str | None) -> Iterator[tuple[Floats, int]]:
     """With their numbers of parameters: a line on the link's scale or, with none, any smooth or monotone curve."""
-    yield _logistic(means) if link == "logit" else _polynomial(means.at, means.mean, means.precision, 1), 2
+    yield _logistic(means) if link == "logit" else _line(means.at, means.mean, means.precision), 2
     if link is None:
         degree = min(2 + len(means.at) // _FEW_LEVELS, 6)
         if degree + 1 < len(means.at):
@@ -204,6 +204,12 @@ def _trends(means: _Means, link: str | None) -> Iterator[tuple[Floats, int]]:
             yield _polynomial(ranks, means.mean, means.precision, degree), degree + 1
         for sign in (1, -1):
             yield sign * _rising(sign * means.mean, means.precision), 2
+
+
+def _line(at: Floats, values: Floats, weight: Floats) -> Floats:
+    share = weight / weight.sum()
+    centred = at - share @ at
+    return np.asarray(share @ values + centred * ((share * centred) @ values / (share @ centred**2)))
 
 
 def _polynomial(at: Floats, values: Floats, weight: Floats, degree: int) -> Floats:
@@ -217,7 +223,7 @@ def _logistic(means: _Means) -> Floats:
     for _ in range(8):  # Gauss-Newton steps.
         fitted = expit(linear.clip(-20, 20))
         slope = fitted * (1 - fitted)
-        linear = _polynomial(means.at, linear + (means.mean - fitted) / slope, means.precision * slope**2, 1)
+        linear = _line(means.at, linear + (means.mean - fitted) / slope, means.precision * slope**2)
     return expit(linear)
 
 

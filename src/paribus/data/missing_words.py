@@ -69,6 +69,8 @@ def unsure_words(series: "pd.Series[Any]") -> list[str]:
 
 def refuse_unsure_words(frame: pd.DataFrame, keys: Collection[str], codes: Mapping[str, Sequence[object]]) -> None:
     """In the columns with these folded names. An empty list of codes settles one, as does a list with such a word."""
+    if all(dtype.kind in "iufb" for dtype in frame.dtypes):
+        return
     missing = {folded(word) for word in MISSING_WORDS}
     settled = {
         folded(name) for name, own in codes.items() if not own or missing & {folded(as_text(code)) for code in own}
