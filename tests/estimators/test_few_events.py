@@ -266,3 +266,7 @@ def test_those_still_at_risk_are_not_called_a_few_non_events():
     assert result.follow_up["at_risk"].sum() == 27
     assert "non-events" not in notes(result)
     assert "only 9 non-events" in notes(run(data, outcome="status", confounders=[]))
+
+
+def test_a_ratio_with_no_events_among_the_controls_is_printed_with_its_one_limit():
+    assert "2.645 to infinity" in str(run(trial(10, 0, 100), "unadjusted", confounders=[]))

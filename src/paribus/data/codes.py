@@ -90,6 +90,7 @@ def refuse_suspected_codes(
     name, coded = quote(column.name), np.isin(column.values, codes)
     low, high = np.setdiff1d(column.counts[0], codes)[[0, -1]]
     known = (quote(code) if isinstance(code, str) else as_text(code) for code in missing_codes.get(column.name, ()))
+    first = "empty the cells that have the listed codes, and then " * bool(missing_codes.get(column.name))
     raise DataError(
         Note(
             "suspected_codes",
@@ -101,6 +102,6 @@ def refuse_suspected_codes(
         ),
         f"If it means that the value is not known, set missing_codes = {{ {name} = "
         f"[{', '.join([*known, *map(as_code, codes)])}] }}. If it means something else, such as none, put that amount "
-        f"in its place. If all the column's values are real, set missing_codes = {{ {name} = [] }}, or pass "
+        f"in its place. If it is a real value, {first}set missing_codes = {{ {name} = [] }}, or pass "
         f"--missing-codes {name}= with nothing after it.",
     )

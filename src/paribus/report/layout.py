@@ -35,8 +35,8 @@ def places_for_ratio(se: float | None) -> int:
 
 
 def limits(lower: float | None, upper: float | None, places: int) -> str:
-    ends = number(lower, places), number(upper, places)
-    return "-" if ends == ("-", "-") else " to ".join(ends)
+    low, high = number(lower, places), number(upper, places)
+    return "-" if low == high == "-" else f"{low} to {'infinity' if high == '-' else high}"
 
 
 def with_limits(estimate: float | None, lower: float | None, upper: float | None, places: int) -> str:
