@@ -9,7 +9,7 @@ from paribus.core.arrays import Floats
 from paribus.core.links import expit
 
 HORIZON, CURVE = 3, 6
-CELLS = [("dependent", 500), ("dependent", 2_000), ("random", 500), ("crossing", 500), ("misspecified", 500)]
+CELLS = [("dependent", 500), ("dependent", 2_000), ("random", 500), ("crossing", 500), ("curved", 500)]
 ANALYSES = {
     "default": pb.Analysis(),
     "independent": pb.Analysis(censoring="independent"),
@@ -26,7 +26,7 @@ def follow(name: str, rows: int, random: np.random.Generator) -> tuple[pd.DataFr
     event /= 0.15 * np.exp(0.8 * w1 + 0.5 * w2 + 0.3 * w3)
     events, rival = np.array([event, event * np.exp(0.4)]), rival * np.inf
     censoring /= 0.2 if name == "random" else 0.1 * np.exp(0.9 * treated + 0.7 * w1)
-    if name == "misspecified":  # Drop-out is high at both ends of w1, which main effects cannot show.
+    if name == "curved":  # Drop-out is high at both ends of w1, which main effects cannot show.
         censoring = random.exponential(size=rows) / (0.06 * np.exp(0.9 * treated + 0.4 * w1 + 0.6 * np.abs(w1)))
     if name == "crossing":  # Treatment harms early and helps late, there is a competing event, and times are in months.
         events[1], rival = event**2 / 1.5, random.exponential(size=rows) / (0.08 * np.exp(0.5 * w1))

@@ -45,7 +45,7 @@ class HazardTerms:
     ) -> "HazardTerms":
         models, mains = _models(follow_up, horizon, weight, arm), predictors.linear.shape[1]
         found = [model.learn(predictors, arm) for model in models]
-        design = np.hstack([predictors.linear, *(added for added, _, _ in found)])
+        design = np.ascontiguousarray(np.hstack([predictors.linear, *(added for added, _, _ in found)]))
         precision, start = np.empty((len(models), design.shape[1])), mains
         for own, model, (added, free, shrinkage) in zip(precision, models, found, strict=True):
             own[:] = shrinkage
@@ -101,7 +101,7 @@ class _Model:
             variance = (dispersion * expected + self.copies * residual**2) / 2
             proposed = predictors.propose(design[:, mains:], fit.coefficients[:mains], arm, residual, variance)
 
-            design, unused = np.hstack([design, proposed]), np.zeros(proposed.shape[1])
+            design, unused = np.ascontiguousarray(np.hstack([design, proposed])), np.zeros(proposed.shape[1])
             coefficients, free = np.append(fit.coefficients, unused), np.append(free, unused > 0)
             score, information = replace(fit, design=design, coefficients=coefficients).slopes
             evidence = _Quadratic(information, score + information @ coefficients)
