@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from paribus.core.arrays import Floats
 
 Records = list[dict[str, Any]]  # A table as JSON holds it.
@@ -26,6 +28,12 @@ class Measure:
     def span(self) -> float:
         """The top of its range, which starts at 0. A mean has none."""
         return math.inf if self.ends is None else max(self.ends)
+
+    def in_range(self, parameters: Floats) -> Floats:
+        """With the arms' means, the first two on the last axis, held to its range."""
+        if self.ends is None:
+            return parameters
+        return np.concatenate([parameters[..., :2].clip(0, self.span), parameters[..., 2:]], axis=-1)
 
     @property
     def place(self) -> int:

@@ -9,6 +9,7 @@ from paribus.core.errors import PlanError
 from paribus.core.limits import design_too_large
 from paribus.core.notes import Note
 from paribus.data.cohort import Cohort
+from paribus.data.column import Column
 from paribus.data.formula import default_term, main_effects
 from paribus.estimators.sample import Sample
 from paribus.spec.analysis import Analysis
@@ -40,8 +41,12 @@ def with_default_models(analysis: Analysis, cohort: Cohort, notes: list[Note]) -
     doubly_robust = SUPPORT[analysis.estimator].doubly_robust
     keys: dict[str, Any] = {}
     for key in MODELS:
-        if analysis.uses(key) and key != "censoring_model":
-            keys[key] = analysis.models.get(key, DEFAULT_LIBRARY if doubly_robust else _default_formula(key, cohort))
+        if not analysis.uses(key) or key == "censoring_model":
+            continue
+        if key in analysis.models:
+            keys[key] = analysis.models[key]
+        else:
+            keys[key] = DEFAULT_LIBRARY if doubly_robust else _default_formula(key, cohort)
     if cohort.status is not None and analysis.uses("censoring"):
         keys["censoring"] = analysis.censoring_rule
         if analysis.uses("link") and isinstance(keys["outcome_model"], str):
@@ -73,11 +78,14 @@ def _default_formula(key: str, cohort: Cohort) -> str:
     if key == "treatment_model":
         return " + ".join(terms) or "1"
     # Who drops out may differ by arm, as when one treatment fails the sick and the other harms the healthy.
-    width = sum(len(column.counts[0]) - 1 if column.categorical_by_default else 1 for column in columns)
-    smaller_arm = np.count_nonzero(cohort.in_smaller_arm)
-    has_room = smaller_arm >= _ROWS_PER_TERM * (width + 1) and not design_too_large(2 * len(cohort.rows), 2 * width + 1)
-    by_arm = key == "observation_model" and has_room
+    by_arm = key == "observation_model" and _has_room_by_arm(columns, cohort)
     return " + ".join([treatment, *terms, *(f"{treatment}:{term}" for term in terms if by_arm)])
+
+
+def _has_room_by_arm(columns: list[Column], cohort: Cohort) -> bool:
+    width = sum(len(column.counts[0]) - 1 if column.categorical_by_default else 1 for column in columns)
+    has_rows = int(np.count_nonzero(cohort.in_smaller_arm)) >= _ROWS_PER_TERM * (width + 1)
+    return has_rows and not design_too_large(2 * len(cohort.rows), 2 * width + 1)
 
 
 def _default_bound(sample: Sample, stabilised: bool) -> float:

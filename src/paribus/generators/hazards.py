@@ -17,7 +17,7 @@ from paribus.spec.plasmode import Coefficients, Plasmode
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.cox import CoxFit
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, Steps, is_by
-from paribus.survival.hazard_terms import MORE_PER_FAILURE, PRIOR_PRECISION, HazardTerms
+from paribus.survival.hazard_terms import HazardTerms, prior_precision
 from paribus.survival.incidence import Sum, incidence, no_slopes
 from paribus.survival.pseudo import PseudoObservations
 
@@ -91,7 +91,7 @@ class Hazards:
             own = np.dstack([main[:, :, :2], (score - score.mean()) / (score.std() or 1)])
 
         def cox(design: Floats, steps: Steps, kind: int) -> tuple[CoxFit, Floats]:
-            ridge = PRIOR_PRECISION + MORE_PER_FAILURE * float(mass @ (steps.failure == kind))
+            ridge = prior_precision(float(mass @ (steps.failure == kind)))
             seen = np.ascontiguousarray(design[arm, np.arange(len(arm)), 1:])
             fitted = CoxFit.of(seen, steps, kind, mass, np.ones(len(arm)), ridge)
             return fitted, (design[:, :rows, 1:] @ fitted.coefficients).T

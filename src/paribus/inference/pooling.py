@@ -62,7 +62,7 @@ def from_resamples(quantity: Quantity, parameters: Floats | None) -> Quantity:
         return replace(quantity, variance=None, proportions=None, pooling=None)
     contrast, proportions = quantity.contrast, quantity.proportions
     if proportions is not None:
-        parameters = np.concatenate([parameters[..., :2].clip(0, proportions.span), parameters[..., 2:]], axis=-1)
+        parameters = quantity.measure.in_range(parameters)
     means = parameters.mean(axis=(0, 1))
     if proportions is not None:
         variances = tuple(_analysis_of_variance(one.of(parameters))[0] for one in SPANNING)

@@ -82,14 +82,9 @@ class Summary:
     def _known(self) -> KnownOutcomes:
         return KnownOutcomes(self.sample, self.means)
 
-    def _in_range(self, parameters: Floats) -> Floats:
-        if self.sample.measure.ends is None:
-            return parameters
-        return np.concatenate([parameters[..., :2].clip(0, self.sample.measure.span), parameters[..., 2:]], axis=-1)
-
     @cached_property
     def _values(self) -> Floats:
-        values = self._in_range(self.means.values)
+        values = self.sample.measure.in_range(self.means.values)
         for arm, end in self._known.uniform.items():
             if abs(values[arm] - end) * self._known.design_sizes[arm] < _ROUNDING * self.sample.measure.span:
                 values[arm] = end
@@ -99,7 +94,7 @@ class Summary:
         """In order. A model-based resample's error stands for the estimate's, so it is taken off the estimate."""
         assert self.resamples is not None
         with np.errstate(all="ignore"):
-            draws = contrast.of(self._in_range(self.resamples))
+            draws = contrast.of(self.sample.measure.in_range(self.resamples))
             return np.sort(draws if self.centre is None else value - (draws - contrast.of(self.centre)))
 
     def _variance(self, gradient: Floats, log_slopes: Floats | None = None, trust: float = 1) -> Variance:

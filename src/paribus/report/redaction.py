@@ -64,20 +64,20 @@ def redacted(
         safe["e_values"] = safe["e_values"][~_at(safe["e_values"], revealing)]
 
     mentions = census.mentions(diagnostics.findings)
+    blank: dict[str, Any] = dict.fromkeys(_NUMBERS[:5])
     findings = {}
     for name, one in diagnostics.findings.items():
-        blank: dict[str, Any] = dict.fromkeys(_NUMBERS[:5])
         estimates = [replace(row, **blank) if (name, row.time) in revealing else row for row in one.estimates]
         notes = [note.marked(mentions) for note in one.notes] + [_CRUDE_RISKS] * (estimates != one.estimates)
         findings[name] = replace(one, estimates=estimates, notes=notes)
     setting = replace(
-        with_nameable_levels(setting, census, disclosure), notes=[note.marked(mentions) for note in setting.notes]
+        _with_nameable_levels(setting, census, disclosure), notes=[note.marked(mentions) for note in setting.notes]
     )
     plan = without_rare_levels(plan, census.in_question, disclosure)
     return Redacted(setting, findings, safe, plan, disclosure, diagnostics)
 
 
-def with_nameable_levels(setting: Setting, census: Census, disclosure: Disclosure) -> Setting:
+def _with_nameable_levels(setting: Setting, census: Census, disclosure: Disclosure) -> Setting:
     def shown(column: str, level: str) -> str:
         return level if census.may_name(column, level, disclosure) else RARE_LEVEL
 

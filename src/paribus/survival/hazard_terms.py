@@ -27,6 +27,10 @@ _UNDERSMOOTHING = 4
 _ABSENT = 1e6  # Times the failures: the precision of a term that is not in the model.
 
 
+def prior_precision(failures: float, copies: float = 1) -> float:
+    return PRIOR_PRECISION * copies + MORE_PER_FAILURE * failures
+
+
 @dataclass(frozen=True)
 class HazardTerms:
     design: Floats  # Shape (rows, terms). The baselines stand for the intercept and the arm.
@@ -81,7 +85,7 @@ class _Model:
 
     @property
     def free_precision(self) -> float:
-        return PRIOR_PRECISION * self.copies + MORE_PER_FAILURE * float(self.failed.sum())
+        return prior_precision(float(self.failed.sum()), self.copies)
 
     def learn(self, predictors: Predictors, arm: Ints) -> tuple[Floats, Bools, float]:
         """The columns that it adds to the main effects, which terms are free, and the precision of the others."""
