@@ -12,9 +12,9 @@ from paribus.inference.folds import deal
 from paribus.learners.convex import loss
 from paribus.learners.parts import Target
 from paribus.learners.super_learner import super_learner
-from paribus.spec import models
 
-LEARNERS = tuple(name for name in models.LEARNERS if name != "gam_interaction")  # The ten that R has.
+# The ten in learning.R.
+LEARNERS = ("mean", "glm", "glm_interaction", "bayes_glm", "gam", "lasso", "mars", "tree", "pruned_tree", "forest")
 
 
 def nhefs() -> pd.DataFrame:
