@@ -1,6 +1,5 @@
 """Simulated cohorts with a known effect, for the benchmarks."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,9 +30,6 @@ class Generator:
         if self.chance_observed is not None:
             outcome[random.random(rows) > np.where(treated, *self.chance_observed[::-1])] = np.nan
         return pd.DataFrame({"y": outcome, "a": treated * 1, **self.confounders, **self.design})
-
-
-Generator = Callable[[int, np.random.Generator], Generator]
 
 
 def interacting(rows: int, random: np.random.Generator) -> Generator:

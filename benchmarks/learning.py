@@ -1,5 +1,7 @@
 """TMLE with ten learners and ten folds against R's, and each learner's held-out loss."""
 
+from collections.abc import Callable
+
 import generators
 import numpy as np
 import pandas as pd
@@ -24,7 +26,7 @@ def nhefs() -> pd.DataFrame:
     return cohort[numbers].join(categories)
 
 
-def simulated(generator: generators.Generator) -> pd.DataFrame:
+def simulated(generator: Callable[[int, np.random.Generator], generators.Generator]) -> pd.DataFrame:
     random = np.random.default_rng(1)
     return generator(2_000, random).cohort(random)
 
