@@ -13,7 +13,6 @@ from sklearn.tree import DecisionTreeRegressor
 import paribus as pb
 from paribus.core.streams import Stream
 from paribus.learners import lasso, mars, tree
-from paribus.learners.tree_kernels import leaves_of
 
 OUTCOMES = pytest.mark.parametrize("outcome", ["wt82_71", "death"])
 
@@ -114,11 +113,11 @@ def test_weighted_pruning_matches_scikit_learn(complexity):
     features, outcome = nhefs("wt82_71")
     weight = uneven(len(outcome))
     split, wanted = problem_of(features, outcome, weight=weight)
-    grown, values = tree.fit(split.training(), np.array([complexity]), smallest_leaf=5)
+    grown = tree.fit(split.training(), np.array([complexity]), smallest_leaf=5)
     cost = complexity * np.cov(outcome, aweights=weight, ddof=0)
     theirs = DecisionTreeRegressor(min_samples_split=20, min_samples_leaf=5, ccp_alpha=cost, random_state=0)
     expected = theirs.fit(features, outcome, weight).predict(features)
-    np.testing.assert_allclose(values[leaves_of(grown, wanted), 0], expected, atol=1e-9)
+    np.testing.assert_allclose(grown.predict(wanted, 0), expected, atol=1e-9)
 
 
 def test_pruned_tree_keeps_the_real_splits_and_no_others():

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, by_term
 from paribus.core.streams import Stream
 from paribus.learners.binning import binned
 from paribus.learners.problem import Predictor, Training
-from paribus.learners.tree_kernels import Rows, Rules, Tree, bag
+from paribus.learners.tree_kernels import Features, Rows, Rules, Tree, bag
 
 TREES = 500
 _BINS = 256
@@ -22,10 +22,10 @@ def forest(training: Training, stream: Stream) -> Predictor:
     present = training.totals.patterns
     by_pattern = np.argsort(problem.pattern[training.rows], kind="stable")
     rows = np.flatnonzero(training.rows)[by_pattern]
-    starts = np.append(np.searchsorted(problem.pattern[rows], present), len(rows)).astype(np.uint64)
+    ends = np.searchsorted(problem.pattern[rows], present, "right").astype(np.uint32)
     cluster = np.unique(problem.cluster[rows], return_inverse=True)[1].astype(np.uint32)
     weight = problem.weight[rows]
-    sample = Rows(starts, cluster, int(cluster.max()) + 1, weight, weight * problem.outcome[rows], problem.row_count)
+    sample = Rows(ends, cluster, int(cluster.max()) + 1, weight, weight * problem.outcome[rows], problem.row_count)
     rules = Rules(math.isqrt(len(features.sizes)), _LARGEST_UNSPLIT[problem.binary] + 1.0, 0.0, len(rows), 0.0)
 
     bins = np.ascontiguousarray(features.bins[:, present])
@@ -33,9 +33,10 @@ def forest(training: Training, stream: Stream) -> Predictor:
 
     def predictor(wanted: Floats) -> Floats:
         """The trees are grown anew each time, since keeping them could take gigabytes."""
-        tree, total = Tree.room_for(len(present)), np.zeros(len(wanted))
+        tree, total = Tree.room_for(len(present), len(wanted)), np.zeros(len(wanted))
+        asked = Features(bins, features.sizes, features.lowest, features.highest, by_term(wanted))
         for some in np.split(seeds, TREES // _TREES_AT_ONCE):
-            total += bag(bins, features.sizes, features.lowest, features.highest, sample, rules, some, tree, wanted)
+            bag(asked, sample, rules, some, tree, total)
         return total / TREES
 
     return predictor

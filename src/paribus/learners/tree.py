@@ -3,14 +3,17 @@
 A complexity is the share of the outcome's sum of squares that each split must explain.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats
 from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
 from paribus.learners.binning import binned
 from paribus.learners.problem import Predictor, Training
-from paribus.learners.tree_kernels import LEFT, SUM, WEIGHT, Rules, Tree, grow, leaves_of
+from paribus.learners.tree_kernels import LEFT, SUM, WEIGHT, Features, Indices, Rules, Tree, grow, leaves_of
 
 _BINS = 2_048
 _SMALLEST_SPLIT = 20.0
@@ -18,61 +21,64 @@ _DEEPEST = 30
 _COMPLEXITIES = np.geomspace(1, 1e-3, 61)
 
 
+class Pruned(NamedTuple):
+    """An unpruned tree, and what each of its nodes predicts at each complexity."""
+
+    links: Indices
+    threshold: Floats
+    values: Floats
+
+    def predict(self, features: Floats, complexity: int | slice) -> Floats:
+        return self.values[leaves_of(self.links, self.threshold, np.ascontiguousarray(features)), complexity]
+
+
 def tree(training: Training, stream: Stream) -> Predictor:
     """The tree at a fixed complexity of 1%."""
-    return _predictor(fit(training, np.array([0.01]), smallest_leaf=7), 0)
+    return partial(fit(training, np.array([0.01]), smallest_leaf=7).predict, complexity=0)
 
 
 def pruned_tree(training: Training, stream: Stream) -> Predictor:
     """The tree at the complexity with the least cross-validated error."""
 
-    def remembered(part: Training) -> tuple[Tree, Floats]:
+    def remembered(part: Training) -> Pruned:
         return part.remember("tree", lambda: fit(part, _COMPLEXITIES, smallest_leaf=5))
 
     loss = np.zeros(len(_COMPLEXITIES))
     for inner, held_out in training.inner_splits():
         totals = held_out.totals
-        predictions = _predictor(remembered(inner), slice(None))(training.problem.patterns[totals.patterns])
+        predictions = remembered(inner).predict(training.problem.patterns[totals.patterns], slice(None))
         loss += totals.weight @ (predictions - totals.mean[:, None]) ** 2
-    return _predictor(remembered(training), int(np.argmax(loss <= loss.min() * (1 + 1e-9))))
+    return partial(remembered(training).predict, complexity=int(np.argmax(loss <= loss.min() * (1 + 1e-9))))
 
 
-def fit(training: Training, complexities: Floats, smallest_leaf: float) -> tuple[Tree, Floats]:
-    """The unpruned tree, and what each of its nodes predicts at each complexity."""
+def fit(training: Training, complexities: Floats, smallest_leaf: float) -> Pruned:
     features, totals = binned(training.problem, _BINS), training.totals
     costs = complexities * totals.sum_of_squares
     rules = Rules(len(features.sizes), _SMALLEST_SPLIT, float(smallest_leaf), _DEEPEST, float(costs.min()))
-    bins = np.ascontiguousarray(features.bins[:, totals.patterns])
-    members = np.arange(len(totals.patterns), dtype=np.uint32)
-    sums = np.column_stack([totals.weight, totals.weight * totals.mean, totals.count])
-    room = Tree.room_for(len(members))
-    nodes = grow(bins, features.sizes, features.lowest, features.highest, members, sums, rules, np.uint64(1), room)
-    grown = Tree(room.links[:nodes].copy(), room.threshold[:nodes].copy(), room.totals[:nodes].copy())
-    weight, total = grown.totals[:, WEIGHT], grown.totals[:, SUM]
-    return grown, _prune(grown.links[:, LEFT].copy(), total / weight, total**2 / weight, costs)
-
-
-def _predictor(fitted: tuple[Tree, Floats], complexity: int | slice) -> Predictor:
-    grown, values = fitted
-    return lambda features: values[leaves_of(grown, features), complexity]
+    sums, room = np.zeros((features.bins.shape[1], 3)), Tree.room_for(features.bins.shape[1], 0)
+    sums[totals.patterns] = np.array([totals.weight, totals.weight * totals.mean, totals.count]).T
+    whole = Features(features.bins, features.sizes, features.lowest, features.highest, np.empty((0, 0)))
+    nodes = grow(whole, sums, rules, np.uint64(1), room)
+    links, weight, total = room.links[:nodes].copy(), room.totals[:nodes, WEIGHT], room.totals[:nodes, SUM]
+    return Pruned(links, room.threshold[:nodes].copy(), _prune(links, total / weight, total**2 / weight, costs))
 
 
 @kernel
-def _prune(left_child: Ints, mean: Floats, explained: Floats, costs: Floats) -> Floats:
+def _prune(links: Indices, mean: Floats, explained: Floats, costs: Floats) -> Floats:
+    """What each node predicts when a split has each of these costs."""
     nodes = len(mean)
     values = np.empty((nodes, len(costs)))
-    worth = np.empty(nodes)  # What the best subtree explains, less the cost of its splits.
-    splits = np.empty(nodes, np.bool_)
-    for index in range(len(costs)):
-        for node in range(nodes - 1, -1, -1):
-            left = left_child[node]
-            with_split = worth[left] + worth[left + 1] - costs[index] if left else -np.inf
-            splits[node] = with_split > explained[node]
-            worth[node] = max(with_split, explained[node])
-        values[0, index] = mean[0]
-        for node in range(nodes):
-            if left_child[node]:
-                for child in range(left_child[node], left_child[node] + 2):
-                    values[child, index] = mean[child] if splits[node] else values[node, index]
-                    splits[child] &= splits[node]
+    worth = np.empty((nodes, len(costs)))  # What the best subtree explains, less the cost of its splits.
+    for node in range(nodes - 1, -1, -1):
+        left = links[node, LEFT]
+        for index in range(len(costs)):
+            with_split = worth[left, index] + worth[left + 1, index] - costs[index] if left else -np.inf
+            worth[node, index], values[0, index] = max(with_split, explained[node]), mean[0]
+    for node in range(nodes):
+        left = links[node, LEFT]
+        for child in range(left, left + 2 if left else 0):
+            for index in range(len(costs)):
+                is_split = worth[node, index] > explained[node]
+                values[child, index] = mean[child] if is_split else values[node, index]
+                worth[child, index] = worth[child, index] if is_split else -np.inf
     return values

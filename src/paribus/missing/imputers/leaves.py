@@ -1,14 +1,15 @@
 """Drawing donors from the leaves of trees. The predictors are ranks of bins."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.compiled import kernel
-from paribus.learners.binning import Bins
-from paribus.learners.tree_kernels import Rules, Tree, grow, leaves_of
+from paribus.learners.tree_kernels import COUNT, DEPTH, END, LEFT, START, SUM, WEIGHT, Features, Rules, Tree, grow
+from paribus.missing.imputers.donors import weighted_pick
 from paribus.missing.imputers.equation import Equation
 
 # From the numbers of rows and features, how trees grow, and each tree's counts and weights for donors.
@@ -17,32 +18,27 @@ Planting = Callable[[int, int, np.random.Generator], tuple[Rules, Floats, Floats
 
 def from_leaves(equation: Equation, plant: Planting, random: np.random.Generator) -> Floats:
     def donate(seen: Floats, target: Floats, wanted: Floats) -> Floats:
-        rows, features = seen.shape
+        """The predictors have a row for each feature."""
+        (features, rows), missing = seen.shape, wanted.shape[1]
         rules, counts, weights = plant(rows, features, random)
-        bins = seen.T.astype(np.uint16, order="C")
-        sizes = bins.max(axis=1).astype(np.int64) + 1
-        ranks = np.tile(np.arange(max(2.0, sizes.max())), (features, 1))
-        seeds, uniform = random.integers(1, 2**64, len(weights), np.uint64), random.random(len(wanted))
-        tree_of = random.integers(len(weights), size=len(wanted))
-        scaled, room = (target - target.mean()) / target.std(), Tree.room_for(rows)
-        return target[
-            _donors(bins, sizes, ranks, scaled, weights, counts, rules, seeds, room, wanted, tree_of, uniform)
-        ]
+        seeds, uniform = random.bit_generator.random_raw(len(counts)), random.random((2, missing))
+        room = Tree.room_for(rows, missing)
+        return target[_donors(seen, target, wanted, rules, counts, weights, seeds, uniform, room)]
 
     def choose(levels: Floats, seen: Floats, target: Floats, wanted: Floats) -> Floats:
         """Levels with no order are told apart by halves, so that every tree has a binary target."""
-        drawn = np.full(len(wanted), levels[0])
-        if len(levels) > 1 and len(wanted):
+        drawn = np.full(wanted.shape[1], levels[0])
+        if len(levels) > 1 and len(drawn):
             is_odd = np.isin(target, levels[1::2])
             goes_odd = donate(seen, is_odd.astype(np.float64), wanted) == 1
             for odd in (0, 1):
-                rows, gaps = is_odd == odd, goes_odd == odd
-                drawn[gaps] = choose(levels[odd::2], seen[rows], target[rows], wanted[gaps])
+                rows, going = is_odd == odd, goes_odd == odd
+                drawn[going] = choose(levels[odd::2], seen.compress(rows, 1), target[rows], wanted.compress(going, 1))
         return drawn
 
     # With nothing to split on, the constant stands in.
     used = slice(int(equation.seen.shape[1] > 1), None)
-    problem = (equation.seen[:, used], equation.target, np.ascontiguousarray(equation.wanted[:, used]))
+    problem = by_term(equation.seen[:, used]), equation.target, by_term(equation.wanted[:, used])
     if equation.levels > 2 and not equation.ordered:
         return choose(np.arange(equation.levels, dtype=np.float64), *problem)
     return donate(*problem)
@@ -50,35 +46,63 @@ def from_leaves(equation: Equation, plant: Planting, random: np.random.Generator
 
 @kernel
 def _donors(
-    bins: Bins,
-    sizes: Ints,
-    ranks: Floats,
+    seen: Floats,
     target: Floats,
-    weights: Floats,
-    counts: Floats,
-    rules: Rules,
-    seeds: NDArray[np.uint64],
-    tree: Tree,
     wanted: Floats,
-    tree_of: Ints,
+    rules: Rules,
+    counts: Floats,
+    weights: Floats,
+    seeds: NDArray[np.uint64],
     uniform: Floats,
+    tree: Tree,
 ) -> Ints:
-    """For each gap, a row from its leaf in one tree. Pooling the trees' leaves would favour the large, vague ones."""
-    rows = len(target)
-    totals, members, cumulative = np.empty((rows, 3)), np.empty(rows, np.uint32), np.zeros(rows + 1)
-    donors = np.zeros(len(wanted), np.int64)
-    for grown in range(len(seeds)):
-        count, weight, size = counts[grown], weights[grown], 0
+    """For each missing value, a row from its leaf in one tree. Pooling the trees' leaves would favour the large ones.
+
+    The first row of `uniform` chooses the tree, and the second the donor.
+    """
+    (features, rows), missing = seen.shape, wanted.shape[1]
+    bins, sizes, most = np.empty((features, rows), np.uint16), np.empty(features, np.int64), 2
+    for feature in range(features):
+        highest = np.uint16(0)
         for row in range(rows):
-            totals[row, 0], totals[row, 1], totals[row, 2] = count[row], count[row] * target[row], count[row]
-            members[size] = row
-            size += count[row] > 0
-        grow(bins, sizes, ranks, ranks, members[:size], totals, rules, seeds[grown], tree)
+            bins[feature, row] = level = np.uint16(seen[feature, row])
+            highest = max(highest, level)
+        sizes[feature], most = highest + 1, max(most, highest + 1)
+    ranks = np.empty((features, most))
+    for feature in range(features):
+        for rank in range(most):
+            ranks[feature, rank] = rank
+    centre = squares = 0.0
+    for row in range(rows):
+        centre += target[row] / rows
+    for row in range(rows):
+        squares += (target[row] - centre) ** 2
+    per_sd = math.sqrt(rows / squares) if squares else 0.0
+
+    totals, cumulative, pool = np.empty((rows, 3)), np.empty(rows + 1), np.empty(rows, np.int64)
+    donors, own = np.empty(missing, np.int64), np.empty(missing, np.int64)
+    for grown in range(len(seeds)):
+        size = 0
+        for row in range(missing):
+            own[size] = row
+            size += int(uniform[0, row] * len(seeds)) == grown
+        if not size:
+            continue
+        asked = np.empty((features, size))
+        for feature in range(features):
+            for place in range(size):
+                asked[feature, place] = wanted[feature, np.uint64(own[place])]
+        for row in range(rows):
+            totals[row, WEIGHT] = totals[row, COUNT] = counts[grown, row]
+            totals[row, SUM] = counts[grown, row] * (target[row] - centre) * per_sd
+        links = tree.links
+        for node in range(grow(Features(bins, sizes, ranks, ranks, asked), totals, rules, seeds[grown], tree)):
+            for place in range(links[node, START], 0 if links[node, LEFT] else links[node, END]):
+                pool[place] = tree.members[links[node, DEPTH] & 1, place]
+        cumulative[0] = running = 0.0
+        for place in range(links[0, END]):
+            cumulative[place + 1] = running = running + weights[grown, np.uint64(pool[place])]
         for place in range(size):
-            cumulative[place + 1] = cumulative[place] + weight[members[place]]
-        gaps = np.flatnonzero(tree_of == grown)
-        for gap, leaf in zip(gaps, leaves_of(tree, wanted[gaps])):  # noqa: B905  numba's zip has no strict.
-            _, _, first, end, _ = tree.links[leaf]
-            point = cumulative[first] + uniform[gap] * (cumulative[end] - cumulative[first])
-            donors[gap] = members[first + np.searchsorted(cumulative[first + 1 : end], point)]
+            row, first, end = own[place], int(links[tree.leaf[place], START]), int(links[tree.leaf[place], END])
+            donors[row] = pool[weighted_pick(cumulative, first, end, uniform[1, row])]
     return donors
