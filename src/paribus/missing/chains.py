@@ -1,6 +1,6 @@
 """Multiple imputation by chained equations (van Buuren et al. 2006)."""
 
-from collections.abc import Hashable
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +20,7 @@ from paribus.missing.imputers.multinomial import multinomial
 from paribus.missing.imputers.ordinal import ordinal
 from paribus.missing.imputers.pmm import pmm
 from paribus.missing.smc_fcs import CANDIDATES, Consequence, choose, consequences_if_curved
+from paribus.missing.state import Modes, State
 from paribus.missing.terms import Predictors, Terms
 from paribus.missing.variables import Variable, clusters_of
 from paribus.spec.imputation import Imputation
@@ -38,13 +39,6 @@ class Link:
     terms: Terms
     consequences: list[Consequence]  # If there are any, `terms` leaves them out and gives only candidates.
     stride: int  # It is drawn again in the last pass, and at this interval before it.
-
-
-@dataclass(frozen=True)
-class _State:
-    columns: Floats
-    drawn: dict[int, Floats]
-    modes: dict[Hashable, Floats | None]
 
 
 @dataclass(frozen=True)
@@ -77,72 +71,68 @@ class Chain:
             )
         # With one plain link, nothing changes from one pass to the next.
         needs_a_start = len(links) > 1 or any(link.consequences for link in links)
-        iterations, effects = (
-            (imputation.iterations or 1) if needs_a_start else 1,
-            None if cluster is None else ClusterEffects.of(cluster, predictors),
-        )
+        iterations = (imputation.iterations or 1) if needs_a_start else 1
+        effects = None if cluster is None else ClusterEffects.of(cluster, predictors)
         return cls(predictors, links, iterations, needs_a_start, effects)
 
-    def run(self, random: np.random.Generator) -> tuple[list[Floats], Floats]:
+    def run(self, random: np.random.Generator, modes: Modes | None = None) -> tuple[list[Floats], Floats]:
         """Each link's imputed values, and their mean and SD by pass and link.
 
         The chain starts from a draw of each variable given those before it. From random values, near copies of
-        one another would hold each other where they began.
+        one another would hold each other where they began. Its fits set out from `modes`, and leave theirs there.
         """
-        state = _State(self.predictors.observed.copy(), {}, {})
+        state = State(self.predictors.observed.copy("F"), {} if modes is None else modes)
         traces = np.empty((self.iterations, len(self.links), 2))
         for link in self.links if self.needs_a_start else []:
             self._keep(link, self._draw(link, link.first_terms, 1, state, random)[0], state)
-        state.modes.clear()
+        state.variances.clear()
         for iteration in range(self.iterations):
             for turn, link in enumerate(self.links):
                 if (self.iterations - 1 - iteration) % link.stride == 0:
                     self._redraw(link, state, random)
                 values = link.variable.values(state.drawn[link.place])
                 deviations = values - (mean := values.sum() / len(values))
-                traces[iteration, turn] = mean, np.sqrt(deviations @ deviations / len(values))
+                traces[iteration, turn] = mean, math.sqrt(deviations @ deviations / len(values))
         return [link.variable.values(state.drawn[link.place]) for link in self.links], traces
 
-    def _redraw(self, link: Link, state: _State, random: np.random.Generator) -> Floats:
-        if not link.consequences:
-            return self._keep(link, self._draw(link, link.terms, 1, state, random)[0], state)
-        candidates = np.vstack([state.drawn[link.place], self._draw(link, link.terms, CANDIDATES, state, random)])
-        chosen = choose(
-            candidates, link.place, link.consequences, self.predictors, state.columns, state.modes, random, self.effects
-        )
-        return self._keep(link, chosen, state)
+    def _redraw(self, link: Link, state: State, random: np.random.Generator) -> None:
+        if link.consequences:
+            candidates = np.vstack([state.drawn[link.place], self._draw(link, link.terms, CANDIDATES, state, random)])
+            drawn = choose(candidates, link.place, link.consequences, self.predictors, state, random, self.effects)
+        else:
+            drawn = self._draw(link, link.terms, 1, state, random)[0]
+        self._keep(link, drawn, state)
 
-    def _draw(self, link: Link, terms: Terms, times: int, state: _State, random: np.random.Generator) -> Floats:
+    def _draw(self, link: Link, terms: Terms, times: int, state: State, random: np.random.Generator) -> Floats:
         """A row of draws for each of `times`, all from one draw of the parameters."""
-        variable, effects = link.variable, self.effects
+        variable, effects, columns = link.variable, self.effects, state.columns
+        key = link.place, "first" if terms is link.first_terms else "later"
+
+        def impute(seen: Floats, wanted: Floats, target: Floats, precision: Floats) -> Floats:
+            levels, mode = len(variable.levels), state.modes.get(key)
+            equation = Equation(seen, wanted, target, levels, variable.ordered, precision, mode, times)
+            try:
+                drawn = link.imputer(equation, random)
+            except FitError as error:
+                raise error.within(f"{quote(variable.column.name)} could not be imputed: ") from None
+            state.modes[key] = equation.mode
+            return drawn
+
         if effects and variable.is_of_clusters:
-            means, precision, values = effects.between(link.place, terms, state.columns)
+            means, precision, values = effects.between(link.place, terms, columns)
             if (lacking := np.isnan(values)).any():
-                values[lacking] = _impute(
-                    link, means[~lacking], means[lacking], values[~lacking], precision, 1, state, random
-                )
+                values[lacking] = impute(means[~lacking], means[lacking], values[~lacking], precision)
             return values[None, effects.cluster[variable.missing]]
-        seen, wanted, precision = (
-            terms.of(state.columns, variable.seen),
-            terms.of(state.columns, variable.missing),
-            terms.precision,
-        )
+        seen, wanted, precision = terms.of(columns, variable.seen), terms.of(columns, variable.missing), terms.precision
         if effects:
-            targets = state.columns[variable.seen, self.predictors.spans[link.place]]
+            targets, arm = columns[variable.seen, self.predictors.spans[link.place]], self._arm(link, state)
             more, precision = effects.widened(
-                terms,
-                state.columns,
-                variable.seen,
-                targets,
-                link.place,
-                state.modes,
-                random,
-                arm=self._arm(link, state),
+                terms, columns, variable.seen, seen, targets, link.place, state.variances, random, arm=arm
             )
             seen, wanted = np.hstack([seen, more[variable.seen]]), np.hstack([wanted, more[variable.missing]])
-        return _impute(link, seen, wanted, variable.target, precision, times, state, random).reshape(times, -1)
+        return impute(seen, wanted, variable.target, precision).reshape(times, -1)
 
-    def _arm(self, link: Link, state: _State) -> Ints | None:
+    def _arm(self, link: Link, state: State) -> Ints | None:
         """Each row's, if the link is an outcome's and clusters hold several."""
         treatment = self.predictors.variables[0]
         if link.variable.role != "outcome" or treatment.is_of_clusters:
@@ -151,35 +141,10 @@ class Chain:
         arm[treatment.seen], arm[treatment.missing] = treatment.target, state.drawn.get(0, 0)
         return arm
 
-    def _keep(self, link: Link, drawn: Floats, state: _State) -> Floats:
+    def _keep(self, link: Link, drawn: Floats, state: State) -> None:
         encoded = self.predictors.encodings[link.place].columns(drawn)
-        state.columns[link.variable.missing, self.predictors.spans[link.place]], state.drawn[link.place] = (
-            encoded,
-            drawn,
-        )
-        return drawn
-
-
-def _impute(
-    link: Link,
-    seen: Floats,
-    wanted: Floats,
-    target: Floats,
-    precision: Floats,
-    times: int,
-    state: _State,
-    random: np.random.Generator,
-) -> Floats:
-    variable = link.variable
-    equation = Equation(
-        seen, wanted, target, len(variable.levels), variable.ordered, precision, state.modes.get(link.place), times
-    )
-    try:
-        drawn = link.imputer(equation, random)
-    except FitError as error:
-        raise error.within(f"{quote(variable.column.name)} could not be imputed: ") from None
-    state.modes[link.place] = equation.mode
-    return drawn
+        state.columns[link.variable.missing, self.predictors.spans[link.place]] = encoded
+        state.drawn[link.place] = drawn
 
 
 def _imputer(variable: Variable, imputation: Imputation) -> Imputer:

@@ -22,7 +22,7 @@ _CLUSTERS_PER_MEAN, _MOST_MEANS, _CLUSTERS_PER_TERM = 4, 30, 3
 _MOST_EFFECTS = 6  # For a variable with many categories, those of the commonest.
 _BINS = 32
 
-Modes = dict[Hashable, Floats | None]
+Variances = dict[Hashable, tuple[float, float]]  # For each model, its last ratio of variances and residual SD.
 
 
 @dataclass(frozen=True)
@@ -56,37 +56,30 @@ class ClusterEffects:
         terms: Terms,
         columns: Floats,
         seen: Ints,
+        design: Floats,
         targets: Floats,
         key: Hashable,
-        modes: Modes,
+        variances: Variances,
         random: np.random.Generator,
         *,
         arm: Ints | None = None,
     ) -> tuple[Floats, Floats]:
         """Every row's further predictors, and the prior precisions of all the model's terms.
 
-        `targets` has a column for each thing to predict in the `seen` rows. With `arm`, each arm of a cluster has a
-        further effect, as when the treatment's differs between sites.
+        `design` is that of the `seen` rows, and `targets` has a column for each thing to predict in them. With `arm`,
+        each arm of a cluster has a further effect, as when the treatment's differs between sites.
         """
         used, clusters = set(terms.parts[:, 0].tolist()), int(np.count_nonzero(np.bincount(self.cluster[seen])))
         averaged = [column for column in self.varying if column in used][
             : min(clusters // _CLUSTERS_PER_MEAN, _MOST_MEANS)
         ]
         more = self.means(columns[:, averaged])[self.cluster] if averaged else np.empty((len(columns), 0))
-        design = terms.of(columns, seen)
+        targets = targets[:, :_MOST_EFFECTS]
         for group in [self.cluster] if arm is None else [self.cluster, self.cluster * (arm.max() + 1) + arm]:
             precision = np.append(terms.precision, np.full(more.shape[1], PRECISION))
             own = np.hstack([design, more[seen]])
-            effects = _effects(
-                own,
-                precision,
-                targets[:, :_MOST_EFFECTS],
-                group[seen],
-                group.max() + 1,
-                (key, more.shape[1]),
-                modes,
-                random,
-            )
+            key_of_group, groups = (key, more.shape[1]), group.max() + 1
+            effects = _effects(own, precision, targets, group[seen], groups, key_of_group, variances, random)
             more = np.hstack([more, effects[group]])
         precision = np.append(terms.precision, np.full(more.shape[1], PRECISION))
         return _as_bins(more) if self.predictors.for_trees else more, precision
@@ -104,7 +97,7 @@ def _effects(
     group: Ints,
     groups: int,
     key: Hashable,
-    modes: Modes,
+    variances: Variances,
     random: np.random.Generator,
 ) -> Floats:
     """Shape (groups, targets), each in SDs of its target. A group with no row has a draw from their distribution."""
@@ -115,7 +108,7 @@ def _effects(
     drawn = np.empty((groups, targets.shape[1]))
     for place, values in enumerate(targets.T):
         target = (values - values.mean()) / (values.std() or 1)
-        totals, last = np.bincount(group, target, groups), modes.get(("effects", key, place))
+        totals, last = np.bincount(group, target, groups), variances.get((key, place))
         ratio, spread = (_FIRST_RATIO, 0.0) if last is None else last
         for _ in range(_FIRST_ROUNDS if last is None else 1):
             shrinking = ratio / (1 + sizes * ratio)
@@ -129,6 +122,6 @@ def _effects(
             log_posterior = _LOG_PRIOR - (log_determinants + len(target) * np.log(unexplained)) / 2
             chosen = int(np.argmax(log_posterior + random.gumbel(size=len(_RATIOS))))
             ratio, spread = _RATIOS[chosen], np.sqrt(unexplained[chosen] / random.chisquare(len(target)))
-        modes["effects", key, place], shrinking = np.array([ratio, spread]), ratio / (1 + sizes * ratio)
+        variances[key, place], shrinking = (ratio, spread), ratio / (1 + sizes * ratio)
         drawn[:, place] = shrinking * left + spread * np.sqrt(shrinking) * random.standard_normal(groups)
     return drawn

@@ -16,6 +16,7 @@ from paribus.missing.chains import Chain
 from paribus.missing.patterns import imputable
 from paribus.missing.reference import as_in_control
 from paribus.missing.shifts import shifted
+from paribus.missing.state import Modes
 from paribus.missing.variables import clusters_of, is_of_clusters, variables_of
 from paribus.spec.imputation import Imputation, Shift
 from paribus.spec.refusals import refuse_unsound
@@ -29,18 +30,14 @@ class Completion:
     cohort: Cohort  # In canonical order, with its missing values.
     chain: Chain
     jumps: bool  # Whether missing outcomes jump to reference.
-    _first: dict[Stream, tuple[Cohort, Floats]] = field(default_factory=dict)
+    _first: dict[Stream, tuple[Cohort, Floats, Modes]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, cohort: Cohort, imputation: Imputation, notes: list[Note]) -> "Completion":
         """The imputation has every default filled in."""
         _refuse_what_cannot_be_imputed(cohort, imputation)
         cohort = without_redundancy(cohort, notes).in_canonical_order(with_auxiliary=True)
-        chain = Chain.of(
-            variables_of(cohort, imputation.method or ""),
-            imputation,
-            cohort,
-        )
+        chain = Chain.of(variables_of(cohort, imputation.method or ""), imputation, cohort)
         if cut_short := dict.fromkeys(chain.predictors.cut_short):
             notes.append(
                 Note(
@@ -57,16 +54,22 @@ class Completion:
         return [link.variable.column.name for link in self.chain.links]
 
     def data_set(self, index: int, stream: Stream, shift: Shift | None) -> tuple[Cohort, Floats]:
-        """As `draw`, with its imputed outcomes shifted. The first is kept, since it is also drawn to try a plan."""
-        own = stream.child("imputation", index)
-        if index == 0 and own not in self._first:
-            self._first[own] = self.draw(own)
-        cohort, traces = self._first.get(own) or self.draw(own)
+        """As `draw`, with its imputed outcomes shifted.
+
+        The first is kept, since it is also drawn to try a plan. The others' fits set out from where its own ended.
+        """
+        if stream not in self._first:
+            modes: Modes = {}
+            self._first[stream] = *self.draw(stream.child("imputation", 0), modes), modes
+        (cohort, traces, modes), own = self._first[stream], stream.child("imputation", index)
+        if index:
+            self._first[stream] = replace(cohort), traces, modes  # The matrices that it remembers are let go.
+            cohort, traces = self.draw(own, modes.copy())
         return shifted(cohort, shift, own.child("shift")), traces
 
-    def draw(self, stream: Stream) -> tuple[Cohort, Floats]:
+    def draw(self, stream: Stream, modes: Modes | None = None) -> tuple[Cohort, Floats]:
         """A completed cohort, and the traces of its chain."""
-        cohort, (imputed, traces) = self.cohort, self.chain.run(stream.generator())
+        cohort, (imputed, traces) = self.cohort, self.chain.run(stream.generator(), modes)
         filled = {}
         for name, link, values in zip(self.imputed, self.chain.links, imputed, strict=True):
             filled[name] = link.variable.column.values.copy()
@@ -118,9 +121,8 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
                 f"There are no imputed outcomes to shift, since the outcome {why}.\nRemove {listing(keys)}."
             )
     cluster = clusters_of(cohort)
-    for column in (*cohort.confounders, *cohort.auxiliary):
-        levels, counts = column.counts
-        if column.missing.any() and (len(levels) < 2 or counts.sum() < _FEWEST_OBSERVED):
+    for column in (one for one in (*cohort.confounders, *cohort.auxiliary) if one.missing.any()):
+        if column.has_at_most(1) or np.count_nonzero(~column.missing) < _FEWEST_OBSERVED:
             raise DataError(
                 Note(
                     "too_few_observed",
@@ -132,7 +134,7 @@ def _refuse_what_cannot_be_imputed(cohort: Cohort, imputation: Imputation) -> No
                 'If an empty cell means "no", say so with derive. Otherwise leave the column out, and report that it '
                 "could not be adjusted for.",
             )
-        if cluster is None or not column.missing.any() or not is_of_clusters(column, cluster):
+        if cluster is None or not is_of_clusters(column, cluster):
             continue
         if (known := len(np.unique(cluster[~column.missing]))) < min(_FEWEST_CLUSTERS, cluster.max() + 1):
             raise DataError(

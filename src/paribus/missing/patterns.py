@@ -29,7 +29,7 @@ def in_any(missing: dict[str, Bools]) -> Bools:
 
 def describe(missing: dict[str, Bools]) -> Listed:
     counts = {name: Count(int(rows.sum())) for name, rows in missing.items() if rows.any()}
-    return listed(Note("gaps", "{name} ({rows})", name=quote(name), rows=rows) for name, rows in counts.items())
+    return listed(Note("missing", "{name} ({rows})", name=quote(name), rows=rows) for name, rows in counts.items())
 
 
 def patterns_of(cohort: Cohort) -> list[Pattern]:

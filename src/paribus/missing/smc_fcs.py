@@ -5,10 +5,11 @@ So candidates are drawn from the other covariates alone, and weighed by how like
 and outcome. The current value is always one of them, which makes the step exact however few there are.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.polynomial import polyval
 
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.learners.newton import cholesky, inverse_diagonal, solve
@@ -16,6 +17,7 @@ from paribus.missing.cluster_effects import ClusterEffects
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.linear import draw_regression
 from paribus.missing.imputers.logistic import draw_log_odds
+from paribus.missing.state import State
 from paribus.missing.terms import Predictors, Terms
 from paribus.outcomes.time_to_event import CUMULATIVE_HAZARD
 
@@ -47,7 +49,7 @@ def consequences_if_curved(predictors: Predictors, place: int) -> list[Consequen
 
 def _is_curved(predictors: Predictors, place: int, consequence: int, without: list[int]) -> bool:
     """By least squares on the rows that have both, with other missing values at their means."""
-    rows = np.intersect1d(predictors.variables[place].seen, predictors.variables[consequence].seen)
+    rows = np.flatnonzero(~np.any([predictors.variables[one].column.missing for one in (place, consequence)], axis=0))
     main = predictors.main_effects([other for other in range(len(predictors.variables)) if other not in without])
     own, targets = (predictors.observed[rows, predictors.spans[one]].T for one in (place, consequence))
     design = np.column_stack([main.of(predictors.observed, rows), own[0] ** 2])
@@ -83,32 +85,38 @@ def choose(
     place: int,
     consequences: list[Consequence],
     predictors: Predictors,
-    columns: Floats,
-    modes: dict[Hashable, Floats | None],
+    state: State,
     random: np.random.Generator,
     effects: ClusterEffects | None,
 ) -> Floats:
     """One from each column of `candidates`, which has a column for each missing value."""
-    missing = predictors.variables[place].missing
-    trial, everyone, log_weight = columns[missing], np.arange(len(missing)), np.zeros(candidates.shape)
-    span, equations = predictors.spans[place], _equations(consequences, predictors, columns)
-    for step, (terms, values, binary, at_stake, rows) in enumerate(equations):
-        seen, precision, more = terms.of(columns, rows), terms.precision, np.empty((len(columns), 0))
+    columns, missing, column = state.columns, predictors.variables[place].missing, predictors.spans[place].start
+    trial, everyone, log_weight = columns.T.take(missing, axis=1).T, np.arange(len(missing)), np.zeros(candidates.shape)
+    trial[:, column] = 1  # Each term then gives the factor of a power of the confounder.
+    encoded = predictors.encodings[place].columns(candidates.ravel()).reshape(candidates.shape)
+    for step, (terms, values, binary, at_stake, rows) in enumerate(_equations(consequences, predictors, columns)):
+        seen, precision, more, key = (
+            terms.of(columns, rows),
+            terms.precision,
+            np.empty((len(columns), 0)),
+            (place, step),
+        )
         if effects:
-            more, precision = effects.widened(terms, columns, rows, values[rows, None], (place, step), modes, random)
+            more, precision = effects.widened(
+                terms, columns, rows, seen, values[rows, None], key, state.variances, random
+            )
             seen = np.hstack([seen, more[rows]])
-        equation = Equation(seen, seen[:0], values[rows], 2 * binary, True, precision, modes.get((place, step)))
+        equation = Equation(seen, seen[:0], values[rows], 2 * binary, True, precision, state.modes.get(key))
         coefficients, spread = (
             (draw_log_odds(equation, random, exactly=False), 1.0) if binary else draw_regression(equation, random)[1:]
         )
-        modes[place, step], varies = equation.mode, (terms.parts == span.start).any(axis=1)
-        coefficients, of_clusters = np.split(coefficients, [len(varies)])
-        fixed = terms.only(~varies).of(trial, everyone) @ coefficients[~varies] + more[missing] @ of_clusters
-        for turn, candidate in enumerate(candidates):
-            trial[:, span] = predictors.encodings[place].columns(candidate)
-            linear = fixed + terms.only(varies).of(trial, everyone) @ coefficients[varies]
-            if binary:
-                log_weight[turn] += at_stake[missing] * (values[missing] * linear - np.logaddexp(0, linear))
-            else:
-                log_weight[turn] -= ((values[missing] - linear) / spread) ** 2 / 2
+        state.modes[key], power = equation.mode, np.count_nonzero(terms.parts == column, axis=1)
+        coefficients, of_clusters = np.split(coefficients, [len(power)])
+        factors = (coefficients * (power == np.arange(power.max() + 1)[:, None])) @ terms.of(trial, everyone).T
+        linear = more[missing] @ of_clusters + polyval(encoded, factors, tensor=False)
+        if binary:
+            log_total = np.maximum(linear, 0) + np.log1p(np.exp(-np.abs(linear)))
+            log_weight += at_stake[missing] * (values[missing] * linear - log_total)
+        else:
+            log_weight -= ((values[missing] - linear) / spread) ** 2 / 2
     return np.asarray(candidates[np.argmax(log_weight + random.gumbel(size=candidates.shape), axis=0), everyone])

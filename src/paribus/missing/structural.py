@@ -44,8 +44,9 @@ def _in_units(column: Column, other: Column, cluster: Ints | None) -> tuple[Colu
 
 def _blank_levels(column: Column, other: Column) -> Bools:
     """For each value of the other, whether the column is missing for all who have it, beyond chance."""
-    rows = other.counts[1]
-    missing = np.bincount(other.level[column.missing], minlength=len(rows) + 1)[: len(rows)]
+    levels, rows = other.counts
+    level = np.searchsorted(levels, np.sort(other.values[column.missing]))  # In order, the search stays in the cache.
+    missing = np.bincount(level, minlength=len(rows) + 1)[: len(rows)]
     blank: Bools = missing == rows
     if not blank.any():
         return blank
@@ -56,7 +57,7 @@ def _blank_levels(column: Column, other: Column) -> Bools:
     # Of an amount, the longest stretch is held against the rows next to it. Values that are missing at random may
     # grow rare towards one end, but they do not stop all at once.
     edges = np.flatnonzero(np.diff(blank, prepend=False, append=False)).reshape(-1, 2)
-    if (other.counts[0] % 1).any():  # No number of a site, so donors on both sides of a stretch will do.
+    if (levels % 1).any():  # No number of a site, so donors on both sides of a stretch will do.
         edges = edges[(edges[:, 0] == 0) | (edges[:, 1] == len(rows))]
     stretch = np.zeros(len(rows), bool)
     if not len(edges):

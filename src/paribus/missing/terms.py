@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.cached import cached_property
 from paribus.core.compiled import kernel
 from paribus.core.errors import DataError
@@ -17,7 +17,7 @@ from paribus.missing.variables import Variable
 from paribus.models.design import COPIES_FOR_A_FIT
 
 _BINS = 256
-_BLOCK = 248  # Rows at a time. A power of 2 would crowd them into a few lines of the cache.
+_BLOCK = 1_024  # Rows at a time, so that the main effects are still in the cache for their products.
 _MOST_PRODUCTS = 300
 # Among many variables, any one confounder matters little, and the products in its model less.
 _MANY_TERMS, _FEW_PRODUCTS = 25, 80
@@ -41,7 +41,7 @@ class Encoding:
 
     @classmethod
     def of(cls, variable: Variable, for_trees: bool) -> "Encoding":
-        levels, target = len(variable.levels), variable.target
+        levels, target = len(variable.levels), variable.places()
         indicators = levels > 2 and variable.column.categorical_by_default and not (for_trees and variable.ordered)
         if indicators:
             shares = np.bincount(target.astype(np.int64))[1:] / len(target)
@@ -71,17 +71,16 @@ class Encoding:
 
 @dataclass(frozen=True)
 class Terms:
+    """Main effects, and then products of those."""
+
     parts: Ints  # For each term, the columns to multiply. Column 0, which is 1, fills spare places.
     precision: Floats
 
     def of(self, columns: Floats, rows: Ints) -> Floats:
         """The design of these rows, from the current values of the terms' parts."""
         design = np.empty((len(self.parts), len(rows)))
-        _assemble(columns, rows, self.parts, design)
+        _assemble(by_term(columns), rows, self.parts, design)
         return design.T
-
-    def only(self, kept: Bools) -> "Terms":
-        return Terms(self.parts[kept], self.precision[kept])
 
 
 class Predictors:
@@ -97,10 +96,10 @@ class Predictors:
         refuse_if_short_of_memory(
             "The imputation model", COPIES_FOR_A_FIT * len(variables[0].column.values) * edges[-1]
         )
-        self.observed = np.zeros((len(variables[0].column.values), edges[-1]))
+        self.observed = np.zeros((len(variables[0].column.values), edges[-1]), order="F")
         self.observed[:, 0] = 1
         for variable, encoding, span in zip(variables, self.encodings, self.spans, strict=True):
-            self.observed[variable.seen, span] = encoding.columns(variable.target)
+            self.observed[~variable.column.missing, span] = encoding.columns(variable.places())
         self._products = list(itertools.islice(self._all_products(interactions), 4 * _MOST_PRODUCTS))
         self.cut_short: list[str] = []  # The variables whose models have no room for all the products.
 
@@ -159,8 +158,7 @@ class Predictors:
         measurements = [
             place
             for place in confounders
-            if not self.variables[place].column.categorical_by_default
-            and len(self.variables[place].column.counts[0]) > 3
+            if not (self.variables[place].column.categorical_by_default or self.variables[place].column.has_at_most(3))
         ]
         across = [pair for pair in itertools.combinations(core, 2) if role[pair[0]] != role[pair[1]]]
         # Effect modification by a subgroup variable would be imputed away without these, whatever the highest order.
@@ -194,19 +192,21 @@ class Predictors:
 
 @kernel
 def _assemble(columns: Floats, rows: Ints, parts: Ints, design: Floats) -> None:
-    terms, order = parts.shape
-    block = np.empty((columns.shape[1], _BLOCK))
+    (terms, order), main_effect = parts.shape, np.empty(len(columns), np.int64)  # The term that is each column.
     for first in range(0, len(rows), _BLOCK):
-        size = min(_BLOCK, len(rows) - first)
-        for place in range(size):
-            row = np.uint64(rows[first + place])
-            for column in range(len(block)):
-                block[column, place] = columns[row, column]
+        some = rows[first : first + _BLOCK]
         for term in range(terms):
-            product, factor = design[term, first : first + size], block[parts[term, 0]]
-            for place in range(size):
-                product[place] = factor[place]
-            for part in range(1, order):
-                factor = block[parts[term, part]]
-                for place in range(size if parts[term, part] else 0):
+            product, column = design[term, first : first + _BLOCK], parts[term, 0]
+            if order == 1 or not parts[term, 1]:
+                main_effect[column], factor = term, columns[column]
+                for place in range(len(some)):
+                    product[place] = factor[np.uint64(some[place])]
+                continue
+            factor = design[main_effect[column], first : first + _BLOCK]
+            other = design[main_effect[parts[term, 1]], first : first + _BLOCK]
+            for place in range(len(some)):
+                product[place] = factor[place] * other[place]
+            for part in range(2, order):
+                factor = design[main_effect[parts[term, part]], first : first + _BLOCK]
+                for place in range(len(some) if parts[term, part] else 0):
                     product[place] *= factor[place]

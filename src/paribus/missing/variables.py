@@ -29,14 +29,16 @@ class Variable:
 
     @classmethod
     def of(cls, column: Column, role: Role, method: str) -> "Variable":
+        # The other methods draw donors, so their values are legal anyway.
+        is_few = method == "linear" and column.has_at_most(_FEW_VALUES)
+        if not (column.order or column.has_levels or is_few):
+            return cls(column, role, np.empty(0), True)
         levels, counts = column.counts
         if column.order:
             return cls(column, role, np.array([level for level in column.order if level in levels]), True)
         if column.categorical_by_default or len(levels) == 2:
             return cls(column, role, levels[np.argsort(-counts, kind="stable")], False)
-        # The other methods draw donors, so their values are legal anyway.
-        few = method == "linear" and len(levels) <= min(_FEW_VALUES, counts.sum() / 2)
-        return cls(column, role, levels if few else np.empty(0), True)
+        return cls(column, role, levels if is_few and len(levels) <= counts.sum() / 2 else np.empty(0), True)
 
     @cached_property
     def missing(self) -> Ints:
@@ -48,10 +50,12 @@ class Variable:
 
     @cached_property
     def target(self) -> Floats:
-        """Its observed values or, if it is discrete, their places among the levels."""
-        return self.places(self.column.values[self.seen])
+        """`places`, kept for a variable that is drawn again and again."""
+        return self.places()
 
-    def places(self, values: Floats) -> Floats:
+    def places(self) -> Floats:
+        """Its observed values or, if it is discrete, their places among the levels."""
+        values = self.column.values[~self.column.missing]
         if not len(self.levels):
             return values
         order = np.argsort(self.levels)
@@ -102,5 +106,5 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
         )
         for role, columns in by_role.items()
         for column in columns
-        if len(column.counts[0]) > 1
+        if not column.has_at_most(1)
     ]

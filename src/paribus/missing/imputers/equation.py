@@ -1,11 +1,21 @@
 """What an imputer is given."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from paribus.core.arrays import Floats
+from paribus.core.cached import cached_property
+
+
+class Mode(NamedTuple):
+    """Where a fit ended, which is a good place for the next to start."""
+
+    parameters: Floats
+    factor: Floats  # The Cholesky factor of the posterior's precision.
 
 
 @dataclass
@@ -18,11 +28,20 @@ class Equation:
     levels: int  # 0 if it is continuous.
     ordered: bool
     precision: Floats  # Of each coefficient's normal prior.
-    mode: Floats | None = None  # Where the last fit ended, which is a good place for the next to start.
+    mode: Mode | None = None  # That of an earlier fit to much the same data, until this one's replaces it.
     times: int = 1  # A regression for an ordered variable can draw each missing value several times over.
 
+    @cached_property
+    def centre(self) -> float:
+        return float(self.target.sum()) / len(self.target)
+
+    @property
+    def spread(self) -> float:
+        deviations = self.target - self.centre
+        return math.sqrt(deviations @ deviations / len(deviations))
+
     def predicted(self, coefficients: Floats) -> Floats:
-        return np.tile(self.wanted @ coefficients, self.times)
+        return np.concatenate([self.wanted @ coefficients] * self.times)
 
 
 # Draws a value for each missing value, in the terms of `target`.

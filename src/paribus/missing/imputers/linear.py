@@ -1,5 +1,7 @@
 """Bayesian linear regression (Rubin 1987)."""
 
+import math
+
 import numpy as np
 
 from paribus.core.arrays import Floats, by_term
@@ -16,11 +18,13 @@ def linear(equation: Equation, random: np.random.Generator) -> Floats:
 
 
 def draw_regression(equation: Equation, random: np.random.Generator) -> tuple[Floats, Floats, float]:
-    """The fitted coefficients; then drawn coefficients and a drawn residual SD."""
-    design, precision, centre = equation.seen, equation.precision, equation.target.mean()
-    factor = cholesky(cross_products(by_term(design), np.ones(len(design))) + np.diag(precision))
-    fitted = solve(factor, (equation.target - centre) @ design)
-    fitted[0] += centre
+    """The fitted means; then drawn coefficients and a drawn residual SD."""
+    design, precision, target = equation.seen, equation.precision, equation.target
+    products = cross_products(by_term(design), np.ones(len(design)))
+    products.flat[:: len(precision) + 1] += precision
+    coefficients = solve(factor := cholesky(products), (target - equation.centre) @ design)
+    coefficients[0] += equation.centre
+    residuals = target - (fitted := design @ coefficients)
     freedom = len(design) - len(precision) + precision @ inverse_diagonal(factor)
-    spread = float(np.linalg.norm(equation.target - design @ fitted) / np.sqrt(random.chisquare(freedom)))
-    return fitted, fitted + spread * normal_noise(factor, random), spread
+    spread = math.sqrt(residuals @ residuals / random.chisquare(freedom))
+    return fitted, coefficients + spread * normal_noise(factor, random), spread

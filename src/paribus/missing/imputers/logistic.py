@@ -9,8 +9,8 @@ from paribus.core.links import expit
 from paribus.learners.columns import cross_products
 from paribus.learners.logistic import Logistic, logistic_deviance, logistic_score
 from paribus.learners.newton import logistic_mode
-from paribus.missing.imputers.equation import Equation
-from paribus.missing.imputers.posterior import NEAR_ENOUGH, draw_near
+from paribus.missing.imputers.equation import Equation, Mode
+from paribus.missing.imputers.posterior import NEAR_ENOUGH, draw_near, start_near
 
 
 def logistic(equation: Equation, random: np.random.Generator) -> Floats:
@@ -30,6 +30,6 @@ def draw_log_odds(equation: Equation, random: np.random.Generator, exactly: bool
             lambda: cross_products(data.columns, curvature),
         )
 
-    start = np.zeros(len(precision)) if equation.mode is None else equation.mode
-    mode, factor = logistic_mode(data, start, precision, NEAR_ENOUGH, 0.0)
-    return draw_near(mode, factor, likelihood if exactly else None, precision, equation, random)
+    start = start_near(equation.mode, lambda place: logistic_score(data, place, curvature), precision)
+    mode, events = Mode(*logistic_mode(data, start, precision, NEAR_ENOUGH, 0.0)), data.weight @ data.outcome
+    return draw_near(mode, likelihood if exactly else None, precision, min(events, rows - events), equation, random)

@@ -32,7 +32,10 @@ def ordinal(equation: Equation, random: np.random.Generator) -> Floats:
             return lambda: -np.inf, np.full(len(parameters), np.nan), information
         return lambda: float(np.log(probability).sum()), rise @ upper - fall @ lower, information
 
-    start = np.append(logit(np.mean(level[:, None] <= cuts, axis=0)), np.zeros(len(equation.precision) - 1))
+    if equation.mode is None:
+        start = np.append(logit(np.mean(level[:, None] <= cuts, axis=0)), np.zeros(len(equation.precision) - 1))
+    else:  # A step from there could put the cuts out of order.
+        start = equation.mode.parameters
     precision = np.append(np.full(len(cuts), equation.precision[0]), equation.precision[1:])
     drawn_cuts, slopes = np.split(draw_parameters(likelihood, start, precision, equation, random), [len(cuts)])
     latent = equation.predicted(np.append(0, slopes))

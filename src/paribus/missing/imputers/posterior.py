@@ -1,6 +1,7 @@
 """A draw from the posterior of a discrete model. The prior keeps it finite under separation."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from paribus.core.arrays import Floats
 from paribus.core.errors import FitError
 from paribus.learners.likelihoods import Likelihood, climb
 from paribus.learners.newton import inverse_diagonal, solve
-from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.equation import Equation, Mode
 
 NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
@@ -21,29 +22,35 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
     return solve(factor, factor @ random.standard_normal(len(factor)))
 
 
+def start_near(last: Mode | None, score_at: Callable[[Floats], Floats], precision: Floats) -> Floats:
+    """A Newton step from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
+    if last is None:
+        return np.zeros(len(precision))
+    return last.parameters + solve(last.factor, score_at(last.parameters) - precision * last.parameters)
+
+
 def draw_parameters(
     likelihood: Likelihood, start: Floats, precision: Floats, equation: Equation, random: np.random.Generator
 ) -> Floats:
-    found = climb(likelihood, start if equation.mode is None else equation.mode, precision, NEAR_ENOUGH)
-    return draw_near(*found, likelihood, precision, equation, random)
+    mode = Mode(*climb(likelihood, start, precision, NEAR_ENOUGH))
+    return draw_near(mode, likelihood, precision, np.bincount(equation.target.astype(np.int64)).min(), equation, random)
 
 
 def draw_near(
-    mode: Floats,
-    factor: Floats,
+    mode: Mode,
     likelihood: Likelihood | None,
     precision: Floats,
+    rarest: float,
     equation: Equation,
     random: np.random.Generator,
 ) -> Floats:
-    """From the mode, which is NaN if it was not found, and the Cholesky factor of the posterior's precision."""
-    if math.isnan(mode[0]):
+    """The mode is NaN if it was not found. `rarest` is the count of the target's rarest level."""
+    if math.isnan(mode.parameters[0]):
         raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".')
-    equation.mode, rarest = mode, np.bincount(equation.target.astype(np.int64)).min()
-    is_ample = rarest >= _ENOUGH_PER_TERM * len(equation.precision)
-    if likelihood is None or (is_ample and inverse_diagonal(factor).max() < _VAGUE):
-        return mode + normal_noise(factor, random)
-    return _by_hamiltonian_moves(likelihood, mode, factor, precision, random)
+    equation.mode, is_ample = mode, rarest >= _ENOUGH_PER_TERM * len(equation.precision)
+    if likelihood is None or (is_ample and inverse_diagonal(mode.factor).max() < _VAGUE):
+        return mode.parameters + normal_noise(mode.factor, random)
+    return _by_hamiltonian_moves(likelihood, *mode, precision, random)
 
 
 def _by_hamiltonian_moves(
