@@ -6,10 +6,14 @@ learned on its first. The more information is missing, the more batches there ar
 
 import itertools
 import math
+import threading
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from paribus.analysis.fit import AnalysisFit
 from paribus.analysis.pooled import Pool
+from paribus.learners.super_learner import Ensemble
 from paribus.spec.analysis import Analysis
 
 _ENDS = (5, 10, 15, 20, 30, 40, 50, 60, 80, 100, 125, 150, 175, 200)  # Of the batches.
@@ -31,12 +35,45 @@ class Batch:
         return plan.model_copy(update=fewer) if plan.repeats == "auto" else plan
 
 
+class SharedModels:
+    """Those of a batch. The earliest data set that needs a model learns it, however many are fitted at once."""
+
+    def __init__(self, first: int) -> None:
+        self._first, self._finished = first, dict[int, threading.Event]()
+        self.learned: dict[Hashable, tuple[int, dict[int, Ensemble]]] = {}  # With the data set that learned each.
+
+    @contextmanager
+    def used_by(self, index: int) -> Iterator[None]:
+        try:
+            yield
+        finally:
+            self._finished.setdefault(index, threading.Event()).set()
+
+    def ensembles(self, index: int, outcome: int, model: Hashable) -> dict[int, Ensemble]:
+        """Those for a data set to use, or an empty place for it to fill."""
+        for earlier in range(self._first, index):
+            if (outcome, model) in self.learned and self.learned[outcome, model][0] < earlier:
+                break
+            self._finished.setdefault(earlier, threading.Event()).wait()
+        return self.learned.setdefault((outcome, model), (index, {}))[1]
+
+
 def batches(made: int, wanted: int, sharing: bool) -> list[Batch]:
-    """Those that are left. They are the same whether the number wanted was given or found."""
+    """What is left of them. They are the same whether the number wanted was given or found."""
     later = range(_ENDS[-1] + _LATER_BATCHES, wanted, _LATER_BATCHES)
     ends = [end for end in (0, *_ENDS, *later) if end < wanted] if sharing else range(wanted)
-    every = (Batch(range(*pair), turn) for turn, pair in enumerate(itertools.pairwise([*ends, wanted])))
-    return [batch for batch in every if batch.sets.start >= made]
+    pairs = enumerate(itertools.pairwise([*ends, wanted]))
+    return [Batch(range(max(start, made), end), turn) for turn, (start, end) in pairs if end > made]
+
+
+def one_by_one(work: list[Batch], workers: int) -> list[Batch]:
+    """Each data set alone, for threads. The first of a batch goes early, so that the rest need not wait for it."""
+    alone = [
+        (batch.turn - (workers - 1) * (index == batch.sets.start), Batch(range(index, index + 1), batch.turn))
+        for batch in work
+        for index in batch.sets
+    ]
+    return [one for _, one in sorted(alone, key=lambda pair: (pair[0], -pair[1].turn))]
 
 
 def sets_needed(pools: list[Pool], made: int) -> int:

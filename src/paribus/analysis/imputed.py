@@ -2,14 +2,15 @@
 
 import re
 import time
-from collections.abc import Hashable, Iterator
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from paribus.analysis.data_sets import PILOT, Batch, batches, sets_needed
+from paribus.analysis.data_sets import PILOT, Batch, SharedModels, batches, one_by_one, sets_needed
 from paribus.analysis.fit import AnalysisFit
 from paribus.analysis.forecast import seconds_of_a_chain
 from paribus.analysis.pipeline import rerun
@@ -29,7 +30,6 @@ from paribus.core.wording import quote
 from paribus.diagnostics.balance import compare_arms
 from paribus.diagnostics.positivity import note_levels_before_imputing
 from paribus.inference.bootstrap import bootstrap
-from paribus.learners.super_learner import Ensemble
 from paribus.missing.chains import Chain
 from paribus.missing.completion import Completion
 from paribus.missing.given_sets import GivenSets
@@ -41,9 +41,10 @@ from paribus.spec.analysis import Analysis
 from paribus.spec.imputation import Imputation
 from paribus.spec.resolved import ResolvedAnalysis
 
-_ROWS_WORTH_THREADS = 20_000  # The time then goes in kernels, and processes would each need a copy of the data.
+# With this many, the time goes in kernels, and processes would each need a copy of the data.
+_CELLS_WORTH_THREADS, _CELLS_OF_A_ROW = 300_000, 12  # A row costs so much apart from its confounders.
+_SECONDS_WORTH_THREADS = 0.3
 
-_Ensembles = dict[Hashable, dict[int, Ensemble]] | None
 _Fitted = tuple[list[AnalysisFit], Floats]  # For each outcome of a data set, and the traces of its chain.
 
 
@@ -127,32 +128,50 @@ class Imputed:
 
     def _data_sets(self, pools: list[Pool], workers: Workers) -> Iterator[_Fitted]:
         """In order, until the pools have enough. The first has every core, and settles the defaults for the others."""
-        shared: list[_Ensembles] = [{} if self.analyses[0].shares_learners else None for _ in self.analyses]
-        started = time.perf_counter()
-        yield (first := self._fit_one(0, shared, workers))
+        shared, started = {0: SharedModels(0)} if self.analyses[0].shares_learners else {}, time.perf_counter()
+        yield (first := self._fit_one(0, shared.get(0), workers))
         # Its chain was run beforehand, to try the plan.
         seconds = time.perf_counter() - started + (seconds_of_a_chain(self.chain) if self.chain else 0)
-        sharing = any(shared)
-
-        def fit_batch(batch: Batch, known: list[_Ensembles] | None = None) -> list[_Fitted]:
-            settled = replace(self, analyses=[batch.plan_after(fit) for fit in first[0]])
-            known = known or [{} if sharing else None for _ in self.analyses]
-            return [settled._fit_one(index, known, Workers()) for index in batch.sets]
-
+        cohort, sharing = self.completion.cohort, any(models.learned for models in shared.values())
+        is_large = len(cohort.rows) * (len(cohort.confounders) + _CELLS_OF_A_ROW) >= _CELLS_WORTH_THREADS
         made, wanted = 1, self.imputation.datasets or PILOT
-        if sharing:
-            made = batches(0, wanted, sharing)[0].sets.stop
-            yield from fit_batch(Batch(range(1, made), 0), shared)
-            shared.clear()
-            seconds = time.perf_counter() - started
-        threads = len(self.completion.cohort.rows) >= _ROWS_WORTH_THREADS
-        while made < (wanted := self.imputation.datasets or sets_needed(pools, made)):
-            work = batches(made, wanted, sharing)
-            team = workers if threads or seconds * len(work) > SECONDS_WORTH_PROCESSES else Workers(1, workers.track)
-            doing = f"{'Imputing' if self.chain else 'Analysing'} data sets {made + 1} to {wanted}"
-            for fitted in team.lazily(fit_batch, work, doing, threads=threads):
-                yield from fitted
-            made = wanted
+        while made < wanted:
+            work = batches(made, min(wanted, PILOT) if sharing and made == 1 else wanted, sharing)
+            plans = {batch.turn: [batch.plan_after(fit) for fit in first[0]] for batch in work}
+            shared = {one.turn: shared.get(one.turn) or SharedModels(one.sets.start) for one in work if sharing}
+            # Only threads can share models, so a process takes a whole batch.
+            threads = is_large or len(shared) == 1
+            is_long = seconds * len(work) > (_SECONDS_WORTH_THREADS if threads else SECONDS_WORTH_PROCESSES)
+            yield from self._fit_all(work, plans, shared, workers if is_long else Workers(1, workers.track), threads)
+            if made == 1 and sharing:
+                seconds = time.perf_counter() - started
+            made = work[-1].sets.stop
+            wanted = self.imputation.datasets or sets_needed(pools, made)
+
+    def _fit_all(
+        self,
+        work: list[Batch],
+        plans: dict[int, list[Analysis]],
+        shared: dict[int, SharedModels],
+        workers: Workers,
+        threads: bool,
+    ) -> Iterator[_Fitted]:
+        """In order. `plans` and `shared` go by each batch's turn, and its models are let go once it is done."""
+        spare = Workers(max(workers.count // len(shared), 1) if threads and shared else 1)
+
+        def fit_batch(batch: Batch) -> dict[int, _Fitted]:
+            settled = replace(self, analyses=plans[batch.turn])
+            return {index: settled._fit_one(index, shared.get(batch.turn), spare) for index in batch.sets}
+
+        made, ready, ends = work[0].sets.start, dict[int, _Fitted](), {one.sets.stop: one.turn for one in work}
+        doing = f"{'Imputing' if self.chain else 'Analysing'} data sets {made + 1} to {work[-1].sets.stop}"
+        tasks = one_by_one(work, workers.count) if threads else work
+        for fitted in workers.lazily(fit_batch, tasks, doing, threads=threads):
+            ready |= fitted
+            while made in ready:
+                yield ready.pop(made)
+                made += 1
+                shared.pop(ends.get(made, -1), None)
 
     def _tasks(self, index: int) -> tuple[Iterator[tuple[Cohort, Task, list[Note]]], Floats]:
         completed, trace = self.completion.data_set(index, self.stream, self.imputation.shift)
@@ -165,19 +184,20 @@ class Imputed:
 
         return each(), trace
 
-    def _fit_one(self, index: int, shared: list[_Ensembles], workers: Workers) -> _Fitted:
+    def _fit_one(self, index: int, shared: SharedModels | None, workers: Workers) -> _Fitted:
         fits, completion = [], self.completion
         known = completion.levels if isinstance(completion, GivenSets) else completion.cohort.confounders
-        with _in_data_set(index), one_blas_thread():
+        with shared.used_by(index) if shared else nullcontext(), _in_data_set(index), one_blas_thread():
             tasks, trace = self._tasks(index)
-            for (cohort, task, notes), ensembles in zip(tasks, shared, strict=True):
+            for outcome, (cohort, task, notes) in enumerate(tasks):
+                ensembles = partial(shared.ensembles, index, outcome) if shared else None
                 fitter = Fitter(self.stream.child("fits", index), workers, ensembles=ensembles)
                 with about_outcome(cohort, self.completion.cohort):
                     fits.append(
                         fit := run(cohort, task, fitter, notes, self.brief, self.draws_curves and index < FIRST_BATCH)
                     )
                 if not self.brief:
-                    used = cohort.at(fit.rows.places)
+                    used = cohort if np.array_equal(cohort.rows, fit.rows.places) else cohort.at(fit.rows.places)
                     fit.balance = compare_arms(used, known, fit.rows.weight, fit.rows.propensity, fit.analysis)
         return fits, trace
 

@@ -34,8 +34,8 @@ class Fitter:
     stream: Stream
     workers: Workers = field(default_factory=Workers)
     values_only: bool = False  # Whether estimators may leave out of the influence values what the models add.
-    # If completed data sets share their learned models, those that have been fitted so far.
-    ensembles: dict[Hashable, dict[int, Ensemble]] | None = None
+    # If completed data sets share their learned models, it gives those of a model that have been fitted so far.
+    ensembles: Callable[[Hashable], dict[int, Ensemble]] | None = None
     _memory: dict[Hashable, Any] = field(default_factory=dict)
 
     def memory(self, sample: Sample, analysis: ResolvedAnalysis) -> Remember:
@@ -167,7 +167,7 @@ class NuisanceFits:
             notes: list[Note] = []
             folds = partial(_folds, self.sample, analysis.folds, stream.child("folds", self.split), notes)
             own, shared = stream.child(key, self.split), self.fitter.ensembles
-            ensembles = None if shared is None else shared.setdefault((name, of, self.layout, self.sample.identity), {})
+            ensembles = None if shared is None else shared((name, of, self.layout, self.sample.identity))
             design, sampling, known = self.designs[key], self.sample.for_fitting, replace(earlier, ensembles=ensembles)
             found = fit(Fitting(key, model, design, sampling, held_out, folds, own, workers, known, only_folds))
             return found, notes + found.notes(key)
