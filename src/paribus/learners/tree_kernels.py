@@ -72,7 +72,7 @@ class Rows(NamedTuple):
 
 
 @inlined
-def random_bits(seed: np.uint64, place: int) -> np.uint64:
+def _random_bits(seed: np.uint64, place: int | np.uint64) -> np.uint64:
     """Any one number of the SplitMix sequence (Steele, Lea and Flood 2014)."""
     bits = np.add(seed, np.multiply(np.uint64(place), np.uint64(0x9E3779B97F4A7C15)))
     bits = np.multiply(bits ^ (bits >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
@@ -138,9 +138,9 @@ def grow(features: Features, totals: Floats, rules: Rules, seed: np.uint64, tree
             continue
         whole = (weight, mean, count, smallest_leaf)
 
-        own_seed, binaries, others = random_bits(seed, np.int64(start << np.uint64(32) | end)), 0, 0
+        own_seed, binaries, others = _random_bits(seed, start << np.uint64(32) | end), 0, 0
         for draw in range(tried):
-            pick = draw + _below(random_bits(own_seed, draw), width - draw) * (tried < width)
+            pick = draw + _below(_random_bits(own_seed, draw), width - draw) * (tried < width)
             drawn[draw], order[np.uint64(pick)] = order[np.uint64(pick)], order[draw]
             binary[np.uint64(binaries)] = other[np.uint64(others)] = draw
             binaries, others = binaries + (sizes[drawn[draw]] <= 2), others + (sizes[drawn[draw]] > 2)
@@ -249,7 +249,7 @@ def bag(features: Features, rows: Rows, rules: Rules, seeds: NDArray[np.uint64],
     picks = pairs.view(np.uint32)
     for seed in seeds:
         for place in range(len(pairs)):
-            pairs[place] = random_bits(seed, place)
+            pairs[place] = _random_bits(seed, place)
         for place in range(clusters):
             picks[place], drawn[place] = _below(np.uint64(picks[place]), clusters), 0
         for place in range(clusters):

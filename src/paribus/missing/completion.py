@@ -63,7 +63,8 @@ class Completion:
             self._first[stream] = *self.draw(stream.child("imputation", 0), modes), modes
         (cohort, traces, modes), own = self._first[stream], stream.child("imputation", index)
         if index:
-            self._first[stream] = replace(cohort), traces, modes  # The matrices that it remembers are let go.
+            cohort = replace(cohort)  # The matrices that it remembers are let go.
+            self._first[stream] = cohort, traces, modes
             cohort, traces = self.draw(own, modes.copy())
         return shifted(cohort, shift, own.child("shift")), traces
 

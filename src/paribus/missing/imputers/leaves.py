@@ -67,7 +67,7 @@ def _donors(
         for row in range(rows):
             bins[feature, row] = level = np.uint16(seen[feature, row])
             highest = max(highest, level)
-        sizes[feature], most = highest + 1, max(most, highest + 1)
+        sizes[feature], most = highest + 1, max(most, int(highest) + 1)
     ranks = np.empty((features, most))
     for feature in range(features):
         for rank in range(most):

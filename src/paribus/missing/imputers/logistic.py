@@ -31,5 +31,5 @@ def draw_log_odds(equation: Equation, random: np.random.Generator, exactly: bool
         )
 
     start = start_near(equation.mode, lambda place: logistic_score(data, place, curvature), precision)
-    mode, events = Mode(*logistic_mode(data, start, precision, NEAR_ENOUGH, 0.0)), data.weight @ data.outcome
+    mode, events = Mode(*logistic_mode(data, start, precision, NEAR_ENOUGH, 0.0)), float(data.weight @ data.outcome)
     return draw_near(mode, likelihood if exactly else None, precision, min(events, rows - events), equation, random)
