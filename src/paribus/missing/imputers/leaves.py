@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.compiled import kernel
 from paribus.learners.tree_kernels import COUNT, DEPTH, END, LEFT, START, SUM, WEIGHT, Features, Rules, Tree, grow
-from paribus.missing.imputers.donors import weighted_pick
+from paribus.missing.imputers.donors import pick_by_weight
 from paribus.missing.imputers.equation import Equation
 
 # From the numbers of rows and features, how trees grow, and each tree's counts and weights for donors.
@@ -79,7 +79,7 @@ def _donors(
         squares += (target[row] - centre) ** 2
     per_sd = math.sqrt(rows / squares) if squares else 0.0
 
-    totals, cumulative, pool = np.empty((rows, 3)), np.empty(rows + 1), np.empty(rows, np.int64)
+    totals, pool, pool_weights = np.empty((rows, 3)), np.empty(rows, np.int64), np.empty(rows)
     donors, own = np.empty(missing, np.int64), np.empty(missing, np.int64)
     for grown in range(len(seeds)):
         size = 0
@@ -95,14 +95,15 @@ def _donors(
         for row in range(rows):
             totals[row, WEIGHT] = totals[row, COUNT] = counts[grown, row]
             totals[row, SUM] = counts[grown, row] * (target[row] - centre) * per_sd
-        links = tree.links
+        links, places, lasts, chance = tree.links, np.empty(size, np.int64), np.empty(size, np.int64), np.empty(size)
         for node in range(grow(Features(bins, sizes, ranks, ranks, asked), totals, rules, seeds[grown], tree)):
             for place in range(links[node, START], 0 if links[node, LEFT] else links[node, END]):
-                pool[place] = tree.members[links[node, DEPTH] & 1, place]
-        cumulative[0] = running = 0.0
-        for place in range(links[0, END]):
-            cumulative[place + 1] = running = running + weights[grown, np.uint64(pool[place])]
+                pool[place] = member = tree.members[links[node, DEPTH] & 1, place]
+                pool_weights[place] = weights[grown, member]
         for place in range(size):
-            row, first, end = own[place], int(links[tree.leaf[place], START]), int(links[tree.leaf[place], END])
-            donors[row] = pool[weighted_pick(cumulative, first, end, uniform[1, row])]
+            places[place], lasts[place] = links[tree.leaf[place], START], links[tree.leaf[place], END] - 1
+            chance[place] = uniform[1, own[place]]
+        pick_by_weight(pool_weights[: links[0, END]], chance, places, lasts)
+        for place in range(size):
+            donors[own[place]] = pool[places[place]]
     return donors

@@ -15,6 +15,7 @@ NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands f
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
 _ENOUGH_PER_TERM, _VAGUE = 15, 0.5
 _MOVES, _STEPS = 3, 6
+_FAR, _CHEAP_STEPS = 10, 4  # After a step that gains this much, another without a new information matrix pays.
 
 
 def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
@@ -23,10 +24,18 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
 
 
 def start_near(last: Mode | None, score_at: Callable[[Floats], Floats], precision: Floats) -> Floats:
-    """A Newton step from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
+    """Newton steps from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
     if last is None:
         return np.zeros(len(precision))
-    return last.parameters + solve(last.factor, score_at(last.parameters) - precision * last.parameters)
+    here, last_gain = last.parameters, math.inf
+    for _ in range(_CHEAP_STEPS):
+        step = solve(last.factor, pull := score_at(here) - precision * here)
+        if not (gain := step @ pull) < last_gain:
+            break
+        here, last_gain = here + step, gain
+        if gain < _FAR:
+            break
+    return here
 
 
 def draw_parameters(
@@ -61,22 +70,22 @@ def _by_hamiltonian_moves(
     A move that is refused is tried again in shorter steps, so that the draw is never the mode itself.
     """
 
-    def force_at(place: Floats) -> Floats:
-        return likelihood(place)[1] - precision * place
+    def at(place: Floats) -> tuple[Callable[[], float], Floats]:
+        """The height there, if it is called for, and the force."""
+        log_likelihood, score, _ = likelihood(place)
+        return lambda: float(precision @ place**2) / 2 - log_likelihood(), score - precision * place
 
-    def height_at(place: Floats) -> float:
-        return float(precision @ place**2) / 2 - likelihood(place)[0]()
-
-    here, height, force, steps, moved = mode, height_at(mode), force_at(mode), _STEPS, 0
+    height_there, force = at(mode)
+    here, height, steps, moved = mode, height_there(), _STEPS, 0
     while moved < _MOVES and steps < 100 * _STEPS:
         length, momentum = math.pi / 2 / steps, factor @ random.standard_normal(len(mode))
         there, new_force, energy = here, force, height + momentum @ solve(factor, momentum) / 2
         momentum += length / 2 * force
         for step in range(1, steps + 1):
             there = there + length * solve(factor, momentum)
-            new_force = force_at(there)
+            height_there, new_force = at(there)
             momentum += length / (1 + (step == steps)) * new_force
-        new_height = height_at(there)
+        new_height = height_there()
         if new_height + momentum @ solve(factor, momentum) / 2 < energy + random.standard_exponential():
             here, height, force, moved = there, new_height, new_force, moved + 1
         else:
