@@ -149,11 +149,17 @@ def _learn(
         rows = own if fold is None else np.flatnonzero(folds.of_row[: part.owned] == fold)
         model = member.fit(split.training(fold), part.stream.child(member.name, str(fold)))
 
-        def predict(features: Floats, places: Ints) -> Floats:
-            patterns, pattern = collapse(np.vstack(list(features)))
-            return part.corrected(model(patterns)[pattern].reshape(len(features), -1).T)
+        def spread(patterns: Floats, pattern: Ints) -> Floats:
+            return part.corrected(model(patterns)[pattern].reshape(layers, -1).T)
 
-        return _Fit(part.used[rows], predict(target.features.take(rows, axis=1), rows), predict)
+        def predict(features: Floats, places: Ints) -> Floats:
+            return spread(*collapse(np.vstack(list(features))))
+
+        layers = len(target.features)
+        patterns, pattern = split.remember(
+            ("wanted", fold), lambda: collapse(np.vstack(list(target.features.take(rows, axis=1))))
+        )
+        return _Fit(part.used[rows], spread(patterns.copy(), pattern), predict)  # A user's learner may write on it.
 
     def run(task: tuple[Member, int | None, bool]) -> _Fit | str:
         member, fold, is_held_out = task
