@@ -4,12 +4,14 @@ import math
 
 import numpy as np
 
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, by_term
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
 from paribus.core.links import logit
 from paribus.core.streams import Stream
-from paribus.learners.newton import gram, predict
+from paribus.learners.columns import add_moments, cross_products
+from paribus.learners.logistic import Logistic, logistic_score
+from paribus.learners.newton import predict
 from paribus.learners.problem import Predictor, Problem, Training
 from paribus.learners.totals import Totals
 
@@ -20,6 +22,7 @@ PENALTIES = np.geomspace(1, 1e-4, 100)
 _SETTLED = 1e-8  # A step's squared effect on the fit, as a share of the outcome's variance.
 _SATURATED = 1e-2  # With more terms than rows, the path ends at this share of its first active penalty.
 _NEGLIGIBLE = 1e-3  # The path ends once a penalty moves the fit by less than this many squared SEs.
+_LEAST_CURVATURE = 1e-5  # Of a row, so that steps stay finite under separation.
 _MOST_SWEEPS = 100_000
 _MOST_STEPS = 100
 
@@ -29,11 +32,8 @@ def lasso(training: Training, stream: Stream) -> Predictor:
     loss = np.zeros(len(PENALTIES))
     for inner, held_out in training.inner_splits():
         loss += _deviance(problem, held_out.totals, _remembered_path(inner))
-    coefficients, design_of, binary = (
-        _remembered_path(training)[np.argmin(loss)],
-        problem.main_effects_of,
-        problem.binary,
-    )
+    coefficients = _remembered_path(training)[np.argmin(loss)]
+    design_of, binary = problem.main_effects_of, problem.binary
     return lambda features: predict(design_of(features), coefficients, binary)
 
 
@@ -57,19 +57,19 @@ def _deviance(problem: Problem, totals: Totals, coefficients: Floats) -> Floats:
 def path(training: Training) -> Floats:
     """Coefficients of `problem.main_effects`, a row for each penalty."""
     problem, totals = training.problem, training.totals
-    design = problem.main_effects[totals.patterns]
+    columns = problem.remember("main effects by term", lambda: by_term(problem.main_effects)).take(totals.patterns, 1)
     count = totals.total_weight
-    share = totals.weight / count
+    data = Logistic(columns, totals.mean, totals.weight / count)
     variance = totals.sum_of_squares / count
     if variance < 1e-14:
-        constant = np.zeros((len(PENALTIES), design.shape[1]))
+        constant = np.zeros((len(PENALTIES), len(columns)))
         constant[:, 0] = logit(np.clip(totals.mean[:1], 1e-9, 1 - 1e-9))[0] if problem.binary else totals.mean[0]
         return constant
-    products = gram(design, share)
+    products = cross_products(columns, data.weight)
     spread = np.sqrt(np.maximum(np.diag(products) - products[0] ** 2, 0))
     outcome_sd = math.sqrt(problem.totals.sum_of_squares / problem.totals.total_weight)
     coefficients, converged = _follow_path(
-        design, totals.mean, share, problem.binary, products, spread, PENALTIES * outcome_sd, variance, count
+        data, problem.binary, products, spread, PENALTIES * outcome_sd, variance, count
     )
     if not converged:
         raise FitError("its path did not converge")
@@ -114,31 +114,8 @@ def _squared_move(information: Floats, start: Floats, end: Floats) -> float:
 
 
 @kernel
-def _logistic_quadratic(
-    design: Floats, outcome: Floats, share: Floats, coefficients: Floats, information: Floats, refresh: bool
-) -> Floats:
-    """The gradient. The information, which costs far more, is overwritten only if asked."""
-    rows, terms = design.shape
-    residual = np.dot(design, coefficients)
-    scaled = np.empty((rows if refresh else 0, terms))
-    for row in range(rows):
-        probability = 1 / (1 + math.exp(-residual[row]))
-        residual[row] = share[row] * (outcome[row] - probability)
-        if refresh:
-            curvature = share[row] * max(probability * (1 - probability), 1e-5)
-            for term in range(terms):
-                scaled[row, term] = curvature * design[row, term]
-    if refresh:
-        np.dot(scaled.T, design, information)
-    gradient: Floats = np.dot(residual, design)
-    return gradient
-
-
-@kernel
 def _follow_path(
-    design: Floats,
-    outcome: Floats,
-    share: Floats,
+    data: Logistic,
     binary: bool,
     information: Floats,
     spread: Floats,
@@ -147,27 +124,38 @@ def _follow_path(
     count: float,
 ) -> tuple[Floats, bool]:
     """Each fit starts from the last, and keeps the last information matrix while that still serves."""
-    terms = design.shape[1]
-    solutions = np.zeros((len(penalties), terms))
-    coefficients = np.zeros(terms)
-    gradient = np.dot(share * outcome, design)
-    dispersion = 1.0 if binary else variance
-    if binary:
-        coefficients[0] = math.log(gradient[0] / (1 - gradient[0]))
-        gradient = _logistic_quadratic(design, outcome, share, coefficients, information, True)
+    terms, rows = data.columns.shape
+    solutions, coefficients, gradient = np.zeros((len(penalties), terms)), np.zeros(terms), np.zeros(terms)
+    start, curvature, dispersion = np.zeros(terms), np.empty(rows), 1.0 if binary else variance
+    for row in range(rows):
+        curvature[row] = data.weight[row] * data.outcome[row]
+    add_moments(data.columns, curvature, 0, gradient)
+    if binary:  # With only an intercept, every row has the same risk.
+        risk = gradient[0]
+        coefficients[0] = math.log(risk / (1 - risk))
+        for term in range(terms):
+            gradient[term] -= risk * information[0, term]
+        for term in range(terms):
+            for other in range(terms):
+                information[term, other] *= max(risk * (1 - risk), _LEAST_CURVATURE)
     first_active = 0.0
     ended = False
     for index in range(len(penalties)):
-        penalty, last = penalties[index], coefficients.copy()
+        penalty = penalties[index]
         for step in range(0 if ended else _MOST_STEPS):
-            start = coefficients.copy()
+            for term in range(terms):
+                start[term] = coefficients[term]
             if not _descend(information, gradient, spread, penalty, coefficients, _SETTLED * variance):
                 return solutions, False
             if not binary:
                 break
             moved = _squared_move(information, start, coefficients)
             if moved > 0:
-                gradient = _logistic_quadratic(design, outcome, share, coefficients, information, step > 1)
+                gradient = logistic_score(data, coefficients, curvature)
+            if moved > 0 and step > 1:
+                for row in range(rows):
+                    curvature[row] = max(curvature[row], _LEAST_CURVATURE * data.weight[row])
+                information = cross_products(data.columns, curvature)
             if moved * count < _NEGLIGIBLE:
                 break
             if step == _MOST_STEPS - 1:
@@ -177,6 +165,7 @@ def _follow_path(
             if term and coefficients[term] != 0 and first_active == 0:
                 first_active = penalty
         if not ended and penalty < first_active / 10:
-            still = _squared_move(information, last, coefficients) * count < _NEGLIGIBLE * dispersion / 10
-            ended = still or (terms > count and penalty < _SATURATED * first_active)
+            moved = _squared_move(information, solutions[index - 1], coefficients)
+            is_still = moved * count < _NEGLIGIBLE * dispersion / 10
+            ended = is_still or (terms > count and penalty < _SATURATED * first_active)
     return solutions, True
