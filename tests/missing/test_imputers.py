@@ -41,7 +41,7 @@ def impute(data, method, keys=None, seed=1, **question):
 
 
 @EVERY
-def test_gaps_get_legal_values_and_nothing_else_changes(method):
+def test_missing_values_get_legal_values_and_nothing_else_changes(method):
     data = simulated().assign(code=lambda data: np.array([1, 2, 5])[data["age"] % 3], a=lambda data: data["a"] == 1)
     data["stage"] = pd.Categorical(pd.cut(data["y"], 4, labels=["low", "mid", "high", "top"]), ordered=True)
     data = with_missing_values(data, "y", "a", "age", "sex", "site", "code", "stage").set_axis(np.arange(300) // 2)
@@ -69,7 +69,7 @@ def test_perfect_prediction_is_followed(method):
 
 @EVERY
 @pytest.mark.parametrize("noise", [0, 1e-3])
-def test_collinear_columns_with_the_same_gaps_stay_related_to_the_rest(method, noise):
+def test_collinear_columns_with_the_same_missing_values_stay_related_to_the_rest(method, noise):
     data = with_missing_values(simulated(600), "age", share=0.4)
     data["months"] = 12 * data["age"] + noise * np.random.default_rng(0).normal(size=600)
     imputed = pd.concat(completed[data["age"].isna()] for completed in impute(data, method))
@@ -106,13 +106,17 @@ def test_an_interaction_is_kept_only_by_a_model_that_has_it(method, keys, found)
     data = simulated(1_500).assign(
         y=lambda data: 3 * data["a"] * data["sex"] + np.random.default_rng(0).normal(size=1_500)
     )
-    gappy = with_missing_values(data, "y", "sex", share=0.4)
-    cells = pd.concat(one[gappy["y"].isna()] for one in impute(gappy, method, keys)).groupby(["a", "sex"])["y"].mean()
+    incomplete = with_missing_values(data, "y", "sex", share=0.4)
+    cells = (
+        pd.concat(one[incomplete["y"].isna()] for one in impute(incomplete, method, keys))
+        .groupby(["a", "sex"])["y"]
+        .mean()
+    )
     assert cells @ [1, -1, -1, 1] == (pytest.approx(3, abs=0.6) if found else pytest.approx(0.5, abs=1))
 
 
-@pytest.mark.parametrize("gaps", ["y", "a", "x"])
-def test_a_curved_confounder_leaves_no_false_effect(gaps):
+@pytest.mark.parametrize("name", ["y", "a", "x"])
+def test_a_curved_confounder_leaves_no_false_effect(name):
     """Models with main effects and products alone give 0.1 to 0.35."""
     random = np.random.default_rng(1)
     data = pd.DataFrame({"x": random.normal(size=8_000), "z": random.normal(size=8_000)})
@@ -124,7 +128,7 @@ def test_a_curved_confounder_leaves_no_false_effect(gaps):
             sm.OLS(table["y"], sm.add_constant(table[["a", "x", "z"]].assign(square=table["x"] ** 2))).fit().params["a"]
         )
 
-    sets = impute(with_missing_values(data, gaps, share=0.3), "pmm", {"iterations": 10})
+    sets = impute(with_missing_values(data, name, share=0.3), "pmm", {"iterations": 10})
     assert np.mean(list(map(effect, sets))) == pytest.approx(effect(data), abs=0.045)
 
 
@@ -134,9 +138,11 @@ def test_rare_levels_are_not_imputed_too_often(levels):
     random = np.random.default_rng(1)
     data = simulated(3_000)[["y", "a"]].join(pd.DataFrame(random.normal(size=(3_000, 15))).add_prefix("x"))
     data["rare"] = (random.random(3_000) < 0.04) * random.integers(1, levels, 3_000)
-    gappy = with_missing_values(data, "rare", share=0.4)
-    imputed = pd.concat(one["rare"][gappy["rare"].isna()] for one in impute(gappy, "pmm", categorical=["rare"]))
-    assert (imputed > 0).mean() == pytest.approx((gappy["rare"].dropna() > 0).mean(), rel=0.35)
+    incomplete = with_missing_values(data, "rare", share=0.4)
+    imputed = pd.concat(
+        one["rare"][incomplete["rare"].isna()] for one in impute(incomplete, "pmm", categorical=["rare"])
+    )
+    assert (imputed > 0).mean() == pytest.approx((incomplete["rare"].dropna() > 0).mean(), rel=0.35)
 
 
 def test_an_auxiliary_variable_may_act_in_one_arm_only():
@@ -170,9 +176,9 @@ def test_no_product_holds_the_target_and_higher_ones_only_confounders():
 def test_an_auxiliary_variable_and_the_sampling_weight_inform_the_imputation(method):
     data = simulated(600).assign(y=lambda data: np.random.default_rng(0).normal(size=600))
     data["w"] = 4 + data["y"].clip(-3, 3)
-    gappy = with_missing_values(data, "y")
+    incomplete = with_missing_values(data, "y")
     for keys in ({}, {"auxiliary": ["w"]}, {"weights": "w"}):
-        likeness = impute(gappy, method, **keys)[0]["y"][gappy["y"].isna()].corr(data["y"])
+        likeness = impute(incomplete, method, **keys)[0]["y"][incomplete["y"].isna()].corr(data["y"])
         assert likeness > (0.4 if method == "forest" else 0.9) if keys else abs(likeness) < 0.2
 
 

@@ -15,7 +15,7 @@ FEW = {"datasets": 4, "iterations": 2}
 
 
 def test_rubins_rules_by_hand():
-    """The variance is 1 + 4/3, of which 4/7 is owed to the gaps."""
+    """The variance is 1 + 4/3, of which 4/7 is owed to the missing values."""
     pooled = pb.pool([1, 2, 3], [1, 1, 1])
     assert pooled["se"] == pytest.approx(1.528, abs=5e-4)
     assert pooled[["estimate", "freedom", "monte_carlo_error"]].tolist() == pytest.approx([2, 49 / 8, 3**-0.5])

@@ -17,7 +17,7 @@ FEW = {"datasets": 3, "iterations": 2}
 
 
 @pytest.mark.parametrize(
-    ("gaps", "question", "chosen"),
+    ("names", "question", "chosen"),
     [
         (["y"], {}, "weight_outcome"),
         (["y"], {"auxiliary": ["event"]}, "impute"),
@@ -26,8 +26,8 @@ FEW = {"datasets": 3, "iterations": 2}
         (["time"], {"outcome": until(), "auxiliary": ["event"]}, "weight_outcome"),
     ],
 )
-def test_auto_says_what_it_chose(gaps, question, chosen):
-    result = run(gappy(followed(), *gaps), "iptw", **question)
+def test_auto_says_what_it_chose(names, question, chosen):
+    result = run(gappy(followed(), *names), "iptw", **question)
     settled = result.plan.analyses["primary"]
     assert f'missing = "auto" chose "{chosen}"' in notes(result)
     assert "missing at random" in notes(result)
@@ -35,7 +35,7 @@ def test_auto_says_what_it_chose(gaps, question, chosen):
     assert (result.table["n"] == 300).all()
 
 
-def test_with_no_gaps_every_strategy_is_the_same(cohort):
+def test_with_no_missing_values_every_strategy_is_the_same(cohort):
     for strategy in ("complete_case", "indicator", "impute"):
         assert_same(run(cohort, pb.Analysis(missing=strategy)), run(cohort))
 
@@ -44,9 +44,11 @@ def test_with_no_gaps_every_strategy_is_the_same(cohort):
 def test_imputing_undoes_the_bias_of_complete_cases(method):
     data = simulated(4_000)
     lost = np.random.default_rng(1).random(4_000) < expit(1.5 * data["a"] * (data["y"] - 4) - 1)
-    gaps = data.assign(sex=data["sex"].mask(lost))
-    whole, dropped = (row(run(one, pb.Analysis(estimator="gformula", missing="complete_case"))) for one in (data, gaps))
-    imputed = row(run(gaps, pb.Analysis(estimator="gformula", imputation={"method": method, "datasets": 5})))
+    incomplete = data.assign(sex=data["sex"].mask(lost))
+    whole, dropped = (
+        row(run(one, pb.Analysis(estimator="gformula", missing="complete_case"))) for one in (data, incomplete)
+    )
+    imputed = row(run(incomplete, pb.Analysis(estimator="gformula", imputation={"method": method, "datasets": 5})))
     assert abs(imputed["estimate"] - whole["estimate"]) < abs(dropped["estimate"] - whole["estimate"]) / 3
 
 
@@ -138,7 +140,7 @@ def test_workers_and_row_order_do_not_matter_and_the_plan_file_reruns(monkeypatc
     assert_same(pb.estimate(pb.read(file)[::-1], result.plan, workers=1), result)
 
 
-def test_a_redundant_confounder_with_gaps_changes_nothing():
+def test_a_redundant_confounder_with_missing_values_changes_nothing():
     data, analysis = gappy(simulated(), "age", "site"), pb.Analysis(estimator="iptw", imputation=FEW)
     more = data.assign(months=12 * data["age"], region=data["site"].str[::-1], one=1)
     assert_same(run(more, analysis, confounders=["age", "sex", "site", "months", "region", "one"]), run(data, analysis))

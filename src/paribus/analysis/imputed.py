@@ -128,31 +128,33 @@ class Imputed:
 
     def _data_sets(self, pools: list[Pool], workers: Workers) -> Iterator[_Fitted]:
         """In order, until the pools have enough. The first has every core, and settles the defaults for the others."""
-        shared, started = {0: SharedModels(0)} if self.analyses[0].shares_learners else {}, time.perf_counter()
-        yield (first := self._fit_one(0, shared.get(0), workers))
+        models, started = SharedModels(0) if self.analyses[0].shares_learners else None, time.perf_counter()
+        yield (first := self._fit_one(0, models, workers))
         # Its chain was run beforehand, to try the plan.
         seconds = time.perf_counter() - started + (seconds_of_a_chain(self.chain) if self.chain else 0)
-        cohort, sharing = self.completion.cohort, any(models.learned for models in shared.values())
+        cohort, sharing = self.completion.cohort, bool(models and models.learned)
         is_large = len(cohort.rows) * (len(cohort.confounders) + _CELLS_OF_A_ROW) >= _CELLS_WORTH_THREADS
         made, wanted = 1, self.imputation.datasets or PILOT
         while made < wanted:
-            work = batches(made, min(wanted, PILOT) if sharing and made == 1 else wanted, sharing)
+            work = batches(made, min(wanted, PILOT) if sharing and models else wanted, sharing)
             plans = {batch.turn: [batch.plan_after(fit) for fit in first[0]] for batch in work}
-            shared = {one.turn: shared.get(one.turn) or SharedModels(one.sets.start) for one in work if sharing}
+            shared: dict[int, SharedModels | None] = {
+                batch.turn: models or SharedModels(batch.sets.start) for batch in work if sharing
+            }
             # Only threads can share models, so a process takes a whole batch.
             threads = is_large or len(shared) == 1
             is_long = seconds * len(work) > (_SECONDS_WORTH_THREADS if threads else SECONDS_WORTH_PROCESSES)
             yield from self._fit_all(work, plans, shared, workers if is_long else Workers(1, workers.track), threads)
-            if made == 1 and sharing:
+            if sharing and models:  # The first batch is done, and shows how long one takes.
                 seconds = time.perf_counter() - started
-            made = work[-1].sets.stop
+            models, made = None, work[-1].sets.stop
             wanted = self.imputation.datasets or sets_needed(pools, made)
 
     def _fit_all(
         self,
         work: list[Batch],
         plans: dict[int, list[Analysis]],
-        shared: dict[int, SharedModels],
+        shared: dict[int, SharedModels | None],
         workers: Workers,
         threads: bool,
     ) -> Iterator[_Fitted]:
@@ -171,7 +173,8 @@ class Imputed:
             while made in ready:
                 yield ready.pop(made)
                 made += 1
-                shared.pop(ends.get(made, -1), None)
+                if ends.get(made) in shared:  # The key stays, since another thread may be pickling the rest.
+                    shared[ends[made]] = None
 
     def _tasks(self, index: int) -> tuple[Iterator[tuple[Cohort, Task, list[Note]]], Floats]:
         completed, trace = self.completion.data_set(index, self.stream, self.imputation.shift)

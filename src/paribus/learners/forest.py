@@ -8,7 +8,7 @@ from paribus.core.arrays import Floats, by_term, stable_order
 from paribus.core.streams import Stream
 from paribus.learners.binning import binned
 from paribus.learners.problem import Predictor, Training
-from paribus.learners.tree_kernels import Features, Rows, Rules, Tree, bag
+from paribus.learners.tree_kernels import Features, Rows, Rules, Tree, bag, resample
 
 TREES = 500
 _BINS = 256
@@ -24,8 +24,8 @@ def forest(training: Training, stream: Stream) -> Predictor:
     ends = np.searchsorted(problem.pattern[rows], present, "right").astype(np.uint32)
     is_met = np.bincount(problem.cluster[rows]) > 0
     cluster = (is_met.cumsum() - 1)[problem.cluster[rows]].astype(np.uint32)
-    weight = problem.weight[rows]
-    sample = Rows(ends, cluster, int(is_met.sum()), weight, weight * problem.outcome[rows], problem.row_count)
+    clusters, weight = int(is_met.sum()), problem.weight[rows]
+    sample = Rows(ends, cluster, weight, weight * problem.outcome[rows], problem.row_count)
     rules = Rules(math.isqrt(len(features.sizes)), _LARGEST_UNSPLIT[problem.binary] + 1.0, 0.0, len(rows), 0.0)
 
     bins = features.bins.take(present, axis=1)
@@ -36,7 +36,7 @@ def forest(training: Training, stream: Stream) -> Predictor:
         tree, total = Tree.room_for(len(present), len(wanted)), np.zeros(len(wanted))
         asked = Features(bins, features.sizes, features.lowest, features.highest, by_term(wanted))
         for some in seeds.reshape(-1, _TREES_AT_ONCE):
-            bag(asked, sample, rules, some, tree, total)
+            bag(asked, sample, rules, some, resample(some, clusters), tree, total)
         return total / TREES
 
     return predictor

@@ -189,7 +189,7 @@ def _open(
                 support += count[row]
         # Products have less data at their edges, so their knots keep twice as far from the ends.
         end_span = int(3 - math.log2(_RUN_CHANCE / features)) * (1 if own_feature < 0 else 2) - 1e-6
-        gap = int(-math.log2(-math.log1p(-_RUN_CHANCE) / (features * max(support, 1.0))) / 2.5) - 1e-6
+        least_span = int(-math.log2(-math.log1p(-_RUN_CHANCE) / (features * max(support, 1.0))) / 2.5) - 1e-6
         above = np.zeros(6)
         at_last_knot = -np.inf
         for knot in range(size - 1, -1, -1):
@@ -200,7 +200,7 @@ def _open(
             moments[start + knot, WITH_LINEAR] = above[2] - place * above[1]
             moments[start + knot, WITH_RESIDUAL] = above[4] - place * above[3]
             inside = by_bin[knot, 5] > 0 and min(beyond, support - above[5]) >= end_span
-            if feature != own_feature and (knot == 0 or (inside and above[5] - at_last_knot >= gap)):
+            if feature != own_feature and (knot == 0 or (inside and above[5] - at_last_knot >= least_span)):
                 moments[start + knot, FLOOR] = _DEPENDENT * above[2]
                 at_last_knot = above[5]
             else:

@@ -49,9 +49,9 @@ def _sample(totals: Totals, stream: Stream) -> tuple[Ints | slice, Floats | floa
         return slice(None), 1.0
     unusual = np.abs(totals.mean - totals.average) / np.sqrt(totals.sum_of_squares / totals.total_weight)
     size = totals.weight * np.maximum(unusual, 1)
-    chance = np.minimum(size * (_ROWS_TO_SEARCH / size.sum()), 1)
-    drawn = np.flatnonzero(stream.generator().random(len(chance)) < chance)
-    return drawn, 1 / chance[drawn]
+    probability = np.minimum(size * (_ROWS_TO_SEARCH / size.sum()), 1)
+    drawn = np.flatnonzero(stream.generator().random(len(probability)) < probability)
+    return drawn, 1 / probability[drawn]
 
 
 def _grid(problem: Problem) -> Grid:

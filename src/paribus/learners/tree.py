@@ -57,7 +57,7 @@ def fit(training: Training, complexities: Floats, smallest_leaf: float) -> Prune
     rules = Rules(len(features.sizes), _SMALLEST_SPLIT, float(smallest_leaf), _DEEPEST, float(costs.min()))
     sums, room = np.zeros((features.bins.shape[1], 3)), Tree.room_for(features.bins.shape[1], 0)
     sums[totals.patterns] = np.array([totals.weight, totals.weight * totals.mean, totals.count]).T
-    whole = Features(features.bins, features.sizes, features.lowest, features.highest, np.empty((0, 0)))
+    whole = Features(features.bins, features.sizes, features.lowest, features.highest, np.empty((rules.tried, 0)))
     nodes = grow(whole, sums, rules, np.uint64(1), room)
     links, weight, total = room.links[:nodes].copy(), room.totals[:nodes, WEIGHT], room.totals[:nodes, SUM]
     return Pruned(links, room.threshold[:nodes].copy(), _prune(links, total / weight, total**2 / weight, costs))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from paribus.core.arrays import Floats
-from paribus.learners.tree_kernels import Rules
+from paribus.learners.tree_kernels import Counts, Rules
 from paribus.missing.imputers.equation import Equation
 from paribus.missing.imputers.leaves import from_leaves
 
@@ -15,6 +15,6 @@ def cart(equation: Equation, random: np.random.Generator) -> Floats:
     return from_leaves(equation, _plant, random)
 
 
-def _plant(rows: int, features: int, random: np.random.Generator) -> tuple[Rules, Floats, Floats]:
+def _plant(rows: int, features: int, random: np.random.Generator) -> tuple[Rules, Counts, Floats]:
     rules = Rules(features, _SMALLEST_SPLIT, _SMALLEST_LEAF, _DEEPEST, _COMPLEXITY * rows)
-    return rules, np.ones((1, rows)), random.standard_exponential((1, rows))
+    return rules, np.ones((1, rows), np.uint32), random.standard_exponential(rows)

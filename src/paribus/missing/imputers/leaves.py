@@ -8,12 +8,25 @@ from numpy.typing import NDArray
 
 from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.compiled import kernel
-from paribus.learners.tree_kernels import COUNT, DEPTH, END, LEFT, START, SUM, WEIGHT, Features, Rules, Tree, grow
+from paribus.learners.tree_kernels import (
+    COUNT,
+    DEPTH,
+    END,
+    LEFT,
+    START,
+    SUM,
+    WEIGHT,
+    Counts,
+    Features,
+    Rules,
+    Tree,
+    grow,
+)
 from paribus.missing.imputers.donors import pick_by_weight
 from paribus.missing.imputers.equation import Equation
 
-# From the numbers of rows and features, how trees grow, and each tree's counts and weights for donors.
-Planting = Callable[[int, int, np.random.Generator], tuple[Rules, Floats, Floats]]
+# From the numbers of rows and features: how trees grow, each tree's count of each row, and rows' weights as donors.
+Planting = Callable[[int, int, np.random.Generator], tuple[Rules, Counts, Floats]]
 
 
 def from_leaves(equation: Equation, plant: Planting, random: np.random.Generator) -> Floats:
@@ -50,7 +63,7 @@ def _donors(
     target: Floats,
     wanted: Floats,
     rules: Rules,
-    counts: Floats,
+    counts: Counts,
     weights: Floats,
     seeds: NDArray[np.uint64],
     uniform: Floats,
@@ -99,7 +112,7 @@ def _donors(
         for node in range(grow(Features(bins, sizes, ranks, ranks, asked), totals, rules, seeds[grown], tree)):
             for place in range(links[node, START], 0 if links[node, LEFT] else links[node, END]):
                 pool[place] = member = tree.members[links[node, DEPTH] & 1, place]
-                pool_weights[place] = weights[grown, member]
+                pool_weights[place] = counts[grown, member] * weights[member]
         for place in range(size):
             places[place], lasts[place] = links[tree.leaf[place], START], links[tree.leaf[place], END] - 1
             chance[place] = uniform[1, own[place]]

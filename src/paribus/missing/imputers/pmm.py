@@ -28,7 +28,7 @@ def pmm(equation: Equation, random: np.random.Generator) -> Floats:
 
 @kernel
 def _match(fitted: Floats, predicted: Floats, nearness: Ints, places: Ints, lasts: Ints) -> None:
-    """From each predicted mean's place among the sorted ones, to the range that ties with the nearest but `nearness`."""
+    """From each predicted mean's place among the sorted ones, to the ties of the nearest but `nearness`."""
     rows = len(fitted)
     for turn in range(_DONORS):  # The `turn` nearest begin at `places`, and the next is just below or above them.
         for row in range(len(predicted)):

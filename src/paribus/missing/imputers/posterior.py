@@ -30,7 +30,7 @@ def start_near(last: Mode | None, score_at: Callable[[Floats], Floats], precisio
     here, last_gain = last.parameters, math.inf
     for _ in range(_CHEAP_STEPS):
         step = solve(last.factor, pull := score_at(here) - precision * here)
-        if not (gain := step @ pull) < last_gain:
+        if not (gain := float(step @ pull)) < last_gain:
             break
         here, last_gain = here + step, gain
         if gain < _FAR:
