@@ -53,10 +53,11 @@ def forward_pass(grid: Grid, outcome: Floats, weight: Floats, count: Floats, squ
     most = min(max(21, 2 * features + 1), 201)
     terms, parents = np.zeros((most, 4), np.int64), np.zeros(most, np.int64)
     basis, units, moments = np.empty((most, rows)), np.empty((most, rows)), np.empty((most, grid.starts[-1], 4))
-    residual, size, parent_count = outcome.copy(), 0, 0
-    basis[0].fill(1)
+    residual, evidence, size, parent_count = np.empty(rows), 0.0, 0, 0
+    for row in range(rows):
+        basis[0, row], residual[row], evidence = 1.0, outcome[row], evidence + count[row]
     parent = feature = knot = 0
-    least_gain, evidence = _LEAST_GAIN * squares, count.sum()
+    least_gain = _LEAST_GAIN * squares
     for turn in range(1 + most // 2):
         if turn:
             gain, parent, feature, knot = _best_candidate(moments[:parent_count], grid.starts)
@@ -68,8 +69,8 @@ def forward_pass(grid: Grid, outcome: Floats, weight: Floats, count: Floats, squ
         for direction in range(1 if knot else 0, -2, -2):
             terms[size, PARENT], terms[size, FEATURE] = parents[parent], feature if turn else -1
             terms[size, KNOT], terms[size, DIRECTION] = knot, direction
-            if turn:
-                evaluate(terms, size, grid.heights, grid.knots, basis)
+            if turn:  # Without `int`, it would be compiled a second time for the literal 0.
+                evaluate(terms, int(size), grid.heights, grid.knots, basis)
             if _orthonormalise(basis[size], weight, units[:size], units[size]):
                 if parent == 0:
                     parents[parent_count] = size
@@ -156,13 +157,12 @@ def _project(
 def _add_by_bin(
     rows: NDArray[np.uint32], bins: Bins, heights: Floats, first: Floats, second: Floats, by_bin: Floats
 ) -> None:
-    sums = by_bin.ravel()
     for row in rows:
-        place, one, two, height = 4 * np.int64(bins[row]), first[row], second[row], heights[row]
-        sums[np.uint64(place)] += one
-        sums[np.uint64(place + 1)] += one * height
-        sums[np.uint64(place + 2)] += two
-        sums[np.uint64(place + 3)] += two * height
+        level, one, two, height = bins[row], first[row], second[row], heights[row]
+        by_bin[level, 0] += one
+        by_bin[level, 1] += one * height
+        by_bin[level, 2] += two
+        by_bin[level, 3] += two * height
 
 
 @kernel

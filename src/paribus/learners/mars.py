@@ -11,7 +11,7 @@ from paribus.core.streams import Stream
 from paribus.learners.binning import binned
 from paribus.learners.columns import cross_products
 from paribus.learners.hinges import Grid, evaluate, forward_pass
-from paribus.learners.newton import cholesky, inner, predict, regress, solve
+from paribus.learners.newton import cholesky, predict, regress, solve
 from paribus.learners.problem import Predictor, Problem, Training
 from paribus.learners.totals import Totals
 
@@ -64,7 +64,6 @@ def _grid(problem: Problem) -> Grid:
     return problem.remember("hinges", compute)
 
 
-@kernel
 def _basis(terms: Ints, heights: Floats, knots: Floats) -> Floats:
     basis = np.ones((len(terms), heights.shape[1]))
     for term in range(1, len(terms)):
@@ -75,18 +74,17 @@ def _basis(terms: Ints, heights: Floats, knots: Floats) -> Floats:
 def backward_pass(basis: Floats, totals: Totals) -> Ints:
     """Drop the least useful term again and again; keep the subset with the least generalised CV error."""
     moments = basis @ (totals.weight * (totals.mean - totals.average))
-    return _prune(cross_products(basis, totals.weight), moments, totals.sum_of_squares, totals.total_weight)
+    factor, order = cholesky(cross_products(basis, totals.weight)), np.arange(len(basis))
+    inverse = np.array([solve(factor, unit) for unit in np.eye(len(basis))])
+    coefficients = solve(factor, moments)
+    squares = max(totals.sum_of_squares - float(coefficients @ moments), 1e-12 * totals.sum_of_squares)
+    return order[: _prune(inverse, coefficients, order, squares, totals.total_weight)]
 
 
 @kernel
-def _prune(products: Floats, moments: Floats, squares: float, count: float) -> Ints:
-    terms, factor = len(moments), cholesky(products)
-    coefficients, inverse, order = solve(factor, moments), np.zeros((terms, terms)), np.arange(terms)
-    for term in range(terms):
-        inverse[term, term] = 1
-        for other, value in enumerate(solve(factor, inverse[term])):
-            inverse[term, other] = value
-    squares, best, least = max(squares - inner(coefficients, moments), 1e-12 * squares), 1, np.inf
+def _prune(inverse: Floats, coefficients: Floats, order: Ints, squares: float, count: float) -> int:
+    """From the whole model's inverse products, coefficients and squared error, how many of `order` to keep."""
+    terms, best, least = len(order), 1, np.inf
     for size in range(terms, 0, -1):  # The first so many of `order` are in the model.
         spare = count - size - _KNOT_COST * (size - 1) / 2
         if spare > 0 and squares / spare**2 <= least:
@@ -105,4 +103,4 @@ def _prune(products: Floats, moments: Floats, squares: float, count: float) -> I
             coefficients[term] -= along * coefficients[dropped]
             for other in range(terms):
                 inverse[term, other] -= along * inverse[dropped, other]
-    return order[:best]
+    return best

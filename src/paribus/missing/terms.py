@@ -46,6 +46,8 @@ class Encoding:
         if indicators:
             shares = np.bincount(target.astype(np.int64))[1:] / len(target)
             return cls(variable, True, None, 0 * shares if for_trees else shares, 1, (0, 1))
+        if for_trees and levels == 2:
+            return cls(variable, False, None, np.zeros(1), 1, (0, 1))
         if for_trees:
             distinct = np.unique(target)
             edges = distinct[np.unique(np.arange(1, _BINS) * len(distinct) // _BINS)]
