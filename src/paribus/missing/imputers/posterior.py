@@ -15,7 +15,6 @@ NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands f
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
 _ENOUGH_PER_TERM, _VAGUE = 15, 0.5
 _MOVES, _STEPS = 3, 6
-_FAR, _CHEAP_STEPS = 10, 4  # After a step that gains this much, another without a new information matrix pays.
 
 
 def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
@@ -24,18 +23,10 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
 
 
 def start_near(last: Mode | None, score_at: Callable[[Floats], Floats], precision: Floats) -> Floats:
-    """Newton steps from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
+    """A Newton step from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
     if last is None:
         return np.zeros(len(precision))
-    here, last_gain = last.parameters, math.inf
-    for _ in range(_CHEAP_STEPS):
-        step = solve(last.factor, pull := score_at(here) - precision * here)
-        if not (gain := float(step @ pull)) < last_gain:
-            break
-        here, last_gain = here + step, gain
-        if gain < _FAR:
-            break
-    return here
+    return last.parameters + solve(last.factor, score_at(last.parameters) - precision * last.parameters)
 
 
 def draw_parameters(
