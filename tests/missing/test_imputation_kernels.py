@@ -6,11 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from cohorts import simulated
+from scipy.stats import beta
 
 import paribus as pb
 from paribus.analysis import imputed
 from paribus.analysis.data_sets import SharedModels, batches, one_by_one
+from paribus.core.links import expit
 from paribus.missing.imputers.donors import pass_those_below, pick_by_weight
+from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.logistic import draw_log_odds
 from paribus.missing.imputers.pmm import _match
 from paribus.missing.terms import Terms
 
@@ -80,3 +84,12 @@ def test_threads_that_share_models_change_no_result(monkeypatch):
     analysis = pb.Analysis(imputation={"datasets": 12})
     one, two = (pb.estimate(data, question, analysis, seed=1, workers=count, progress=False) for count in (1, 2))
     pd.testing.assert_frame_equal(one.table, two.table, check_exact=True)
+
+
+def test_hamiltonian_moves_draw_from_a_skewed_posterior():
+    """With 4 events among 200, the exact posterior of the risk is a beta distribution."""
+    random, target = np.random.default_rng(1), 1.0 * (np.arange(200) < 4)
+    equation = Equation(np.ones((200, 1)), np.ones((0, 1)), target, 2, False, np.full(1, 1e-8))
+    risks = expit(np.array([draw_log_odds(equation, random)[0] for _ in range(4_000)]))
+    shares = [0.1, 0.25, 0.5, 0.75, 0.9]
+    np.testing.assert_allclose(beta.cdf(np.quantile(risks, shares), 4, 196), shares, atol=0.025)

@@ -14,7 +14,7 @@ from paribus.missing.imputers.equation import Equation, Mode
 NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
 _ENOUGH_PER_TERM, _VAGUE = 15, 0.5
-_MOVES, _STEPS = 3, 6
+_MOVES, _STEPS, _MOST_STEPS = 5, 2, 600
 
 
 def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
@@ -58,27 +58,31 @@ def _by_hamiltonian_moves(
 ) -> Floats:
     """Each move is a quarter turn, which from a normal posterior would be a fresh draw (Neal 2011).
 
-    A move that is refused is tried again in shorter steps, so that the draw is never the mode itself.
+    The turn under the normal approximation is exact, and only the rest of the force needs steps (Shahbaba et al. 2014).
+    The first move is tried in ever shorter steps until it is accepted, so that the draw is never the mode itself.
     """
 
-    def at(place: Floats) -> tuple[Callable[[], float], Floats]:
-        """The height there, if it is called for, and the force."""
-        log_likelihood, score, _ = likelihood(place)
-        return lambda: float(precision @ place**2) / 2 - log_likelihood(), score - precision * place
+    def at(offset: Floats) -> tuple[Callable[[], float], Floats]:
+        """The height there, if it is called for, and the acceleration that the normal approximation lacks."""
+        log_likelihood, score, _ = likelihood(place := mode + offset)
+        pull = precision * place
+        return lambda: float(pull @ place) / 2 - log_likelihood(), solve(factor, score - pull) + offset
 
-    height_there, force = at(mode)
-    here, height, steps, moved = mode, height_there(), _STEPS, 0
-    while moved < _MOVES and steps < 100 * _STEPS:
-        length, momentum = math.pi / 2 / steps, factor @ random.standard_normal(len(mode))
-        there, new_force, energy = here, force, height + momentum @ solve(factor, momentum) / 2
-        momentum += length / 2 * force
+    height_there, push = at(here := np.zeros(len(mode)))
+    height, steps, moves = height_there(), _STEPS, 0
+    while moves < _MOVES and steps < _MOST_STEPS:
+        length, noise = math.pi / 2 / steps, random.standard_normal(len(mode))
+        there, new_push, velocity = here, push, solve(factor, factor @ noise) + length / 2 * push
+        cos, sin = math.cos(length), math.sin(length)
         for step in range(1, steps + 1):
-            there = there + length * solve(factor, momentum)
-            height_there, new_force = at(there)
-            momentum += length / (1 + (step == steps)) * new_force
-        new_height = height_there()
-        if new_height + momentum @ solve(factor, momentum) / 2 < energy + random.standard_exponential():
-            here, height, force, moved = there, new_height, new_force, moved + 1
+            there, velocity = cos * there + sin * velocity, cos * velocity - sin * there
+            height_there, new_push = at(there)
+            velocity += length / (1 + (step == steps)) * new_push
+        new_height, speed = height_there(), velocity @ factor
+        if new_height + speed @ speed / 2 < height + noise @ noise / 2 + random.standard_exponential():
+            here, height, push, moves = there, new_height, new_push, moves + 1
+        elif moves:
+            moves += 1
         else:
-            steps += steps // 2
-    return here
+            steps += (steps + 1) // 2
+    return mode + here
