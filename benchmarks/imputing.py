@@ -16,8 +16,8 @@ IN_MICE = {"linear": "norm", "pmm": "pmm", "cart": "cart", "forest": "rf"}
 def with_missing_values(rows: int) -> pd.DataFrame:
     """Five variables are each missing in about a quarter of rows, often together."""
     random = np.random.default_rng(1)
-    world = generators.interacting(rows, random)
-    cohort, careless = world.cohort(random).assign(**world.auxiliary), 2.5 * random.normal(size=rows)
+    generator = generators.interacting(rows, random)
+    cohort, careless = generator.cohort(random).assign(**generator.auxiliary), 2.5 * random.normal(size=rows)
     for name in ("z2", "z3", "z4", "a", "y"):
         cohort.loc[random.random(rows) < expit(-2.6 + 0.9 * cohort["z1"] + 0.9 * cohort["z5"] + careless), name] = (
             np.nan
