@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from paribus.analysis.result import AnalysisResult
 from paribus.cohort.cohort import Cohort
+from paribus.core.cached import cached_property
 from paribus.core.records import Records
 from paribus.diagnostics.balance import BALANCE, SCORE_BINS, Balance, compare_arms
 from paribus.diagnostics.baseline import Orders, baseline_of

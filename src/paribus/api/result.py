@@ -1,7 +1,6 @@
 """What `estimate` returns."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +12,7 @@ from paribus.analysis.diagnostics import Diagnostics
 from paribus.api.frames import frame_of, frame_with, patterns_frame, rows_frame, traces_frame
 from paribus.api.reported import Reported
 from paribus.cohort.export import fingerprint_of
+from paribus.core.cached import cached_property
 from paribus.core.errors import PlanError
 from paribus.core.notes import Disclosure, Note
 from paribus.core.records import (

@@ -2,7 +2,6 @@
 
 import pickle
 from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import pandas as pd
 
 from paribus.api.reported import Reported
 from paribus.columns.numbers import as_text
+from paribus.core.cached import cached_property
 from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Disclosure
 from paribus.core.wording import listing, printable, quote

@@ -30,7 +30,7 @@ def by_term(design: Floats) -> Floats:
 
 
 def order_by(keys: list[NDArray[Any]]) -> Ints:
-    """As a stable sort by the first key, then the second, and so on, with gaps last.
+    """As a stable sort by the first key, then the second, and so on, with missing values last.
 
     A key is ranked only if it is out of order among rows that the earlier ones left tied.
     """
@@ -85,11 +85,14 @@ def _by_counting(codes: Ints, size: int) -> Ints:
     return order
 
 
-@kernel
 def number_by_appearance(labels: Ints) -> Ints:
     """Number labels from 0 anew, in the order in which they are first met."""
+    return _renumber(labels, np.full(labels.max(initial=-1) + 1, -1))
+
+
+@kernel
+def _renumber(labels: Ints, number_of: Ints) -> Ints:
     numbers, met = np.empty(len(labels), np.int64), 0
-    number_of = np.full(labels.max() + 1 if len(labels) else 0, -1)
     for place in range(len(labels)):
         label = np.uint64(labels[place])
         if number_of[label] < 0:

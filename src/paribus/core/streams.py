@@ -2,11 +2,11 @@
 
 import zlib
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from paribus.core.arrays import Floats
+from paribus.core.cached import cached_property
 from paribus.core.compiled import kernel
 
 

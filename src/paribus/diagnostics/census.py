@@ -6,7 +6,6 @@ make a rare level look common.
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from paribus.columns.labels import Label
 from paribus.columns.names import folded, place_of
 from paribus.columns.numbers import TRUTHS, as_number, as_text
 from paribus.core.arrays import Bools, Ints
+from paribus.core.cached import cached_property
 from paribus.core.notes import Disclosure
 from paribus.core.wording import quote
 from paribus.intake.definition import DefinedTable

@@ -1,11 +1,11 @@
 """Stratified folds that keep clusters whole."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from paribus.core.arrays import Bools, Ints, stable_order
+from paribus.core.cached import cached_property
 from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
 

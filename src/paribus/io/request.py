@@ -2,13 +2,13 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from paribus.columns.lineage import refuse_taken_names, refuse_unsound_lineage, sources
 from paribus.columns.names import folded, place_of
+from paribus.core.cached import cached_property
 from paribus.core.errors import DataError
 from paribus.core.limits import table_too_large
 from paribus.core.notes import Note

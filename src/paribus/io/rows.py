@@ -3,7 +3,6 @@
 import csv
 import re
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from paribus.core.arrays import Bools
+from paribus.core.cached import cached_property
 
 _INVISIBLE = "".join(map(chr, range(33))) + "\u00a0"
 _OPENING = 3  # Columns that mostly suffice to show that a row is neither blank nor a remark.

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term
+from paribus.core.compiled import kernel
 from paribus.learners.problem import Problem
 
 Bins = NDArray[np.uint16]
@@ -29,11 +30,20 @@ def bins_of(patterns: Floats, most: int) -> Binned:
     bins = np.empty((features, len(patterns)), np.uint16)
     sizes = np.empty(features, np.int64)
     lowest, highest = np.zeros((features, most)), np.zeros((features, most))
-    for feature, column in enumerate(patterns.T):
-        values, rank = np.unique(column, return_inverse=True)
+    for feature, column in enumerate(by_term(patterns)):
+        values = np.unique(column)
         size = sizes[feature] = min(most, len(values))
-        bin_of_value = np.arange(len(values)) * size // len(values)
-        bins[feature] = bin_of_value[rank]
-        lowest[feature, :size] = values[np.searchsorted(bin_of_value, np.arange(size))]
-        highest[feature, :size] = values[np.searchsorted(bin_of_value, np.arange(size), side="right") - 1]
+        starts = -(-np.arange(size + 1) * len(values) // size)
+        lowest[feature, :size], highest[feature, :size] = values[starts[:-1]], values[starts[1:] - 1]
+        _count_below(highest[feature, : size - 1], column, bins[feature])
     return Binned(bins, sizes, lowest, highest)
+
+
+@kernel
+def _count_below(edges: Floats, values: Floats, into: Bins) -> None:
+    """As `np.searchsorted`. With so few edges, comparing all at once is faster than bisection."""
+    for row in range(len(values)):
+        below = 0
+        for edge in range(len(edges)):
+            below += edges[edge] < values[row]
+        into[row] = below

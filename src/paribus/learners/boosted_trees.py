@@ -16,6 +16,7 @@ Indices = NDArray[np.uint32]
 
 _PATIENCE = 15  # Trees without a lower held-out loss.
 _WIDE_SEARCH = 4  # One tree in so many looks at the features that none has used yet.
+_BLOCK = 256  # Rows at a time, so that they stay in the nearest cache.
 _TIE = 1 + 1e-9  # A later split must win by more than rounding.
 
 
@@ -89,14 +90,22 @@ def boost(
 
 
 @kernel
-def add_trees(trees: Trees, first: int, end: int, features: Floats, linear: Floats) -> None:
-    for tree in range(first, end):
-        feature, left, value = trees.feature[tree], trees.left[tree], trees.value[tree]
-        for row in range(len(linear)):
-            node = np.uint64(0)
-            while left[node]:
-                node = np.uint64(left[node] + (features[row, np.uint64(feature[node])] > value[node]))
-            linear[row] += value[node]
+def add_trees(trees: Trees, first: int, end: int, columns: Floats, linear: Floats) -> None:
+    """All rows take each split together, since a row that went down by itself would wait on every step."""
+    at = np.empty(_BLOCK, np.int64)
+    for start in range(0, len(linear), _BLOCK):
+        sums = linear[start : start + _BLOCK]
+        for tree in range(first, end):
+            at.fill(0)
+            for node in range(trees.left.shape[1]):  # A child comes after its parent.
+                left, value = trees.left[tree, node], trees.value[tree, node]
+                column = columns[trees.feature[tree, node], start : start + _BLOCK]
+                if left:
+                    for row in range(len(sums)):
+                        at[row] = left + (column[row] > value) if at[row] == node else at[row]
+                else:
+                    for row in range(len(sums)):
+                        sums[row] += value if at[row] == node else 0.0
 
 
 @kernel

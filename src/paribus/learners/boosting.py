@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.compiled import kernel
 from paribus.core.streams import Stream
 from paribus.learners.binning import Binned, bins_of
@@ -45,7 +45,7 @@ def boosting(training: Training, stream: Stream) -> Predictor:
         binned.bins,
         (binned.highest[:, :-1] + binned.lowest[:, 1:]) / 2,
         (fitted.patterns, fitted.mean, fitted.weight),
-        (values[held.patterns], held.mean, held.weight),
+        (by_term(values[held.patterns]), held.mean, held.weight),
         (binary, start, fitted.within, fitted.total_weight),
         rules,
         trees,
@@ -54,7 +54,7 @@ def boosting(training: Training, stream: Stream) -> Predictor:
 
     def predictor(features: Floats) -> Floats:
         linear = np.full(len(features), start)
-        add_trees(kept, 0, count, inputs(features), linear)
+        add_trees(kept, 0, count, by_term(inputs(features)), linear)
         return mean_of(linear, binary)
 
     return predictor

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from paribus.core.arrays import Floats
-
-_ROWS_AT_ONCE = 2_048  # So that no second copy of a tall design is made.
+from paribus.learners.columns import cross_products
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,7 @@ class Design:
         return self.dense @ values if self.sparse is None else np.append(self.dense @ values, self.sparse @ values)
 
     def cross_products(self, weight: Floats) -> Floats:
-        products, root = np.zeros((len(self.dense),) * 2), np.sqrt(weight)
-        for start in range(0, len(weight), _ROWS_AT_ONCE):
-            scaled = self.dense[:, start : start + _ROWS_AT_ONCE] * root[start : start + _ROWS_AT_ONCE]
-            products += scaled @ scaled.T
+        products = cross_products(self.dense, weight)
         if self.sparse is None:
             return products
         weighted = self.sparse.multiply(weight).tocsr()

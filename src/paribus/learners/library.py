@@ -66,11 +66,9 @@ class Member:
         """Among a few clusters, one would have too much say in the penalties that were chosen with it."""
 
         def are_many_or_alike() -> bool:
-            cells, clusters = (
-                np.unique(problem.cluster * len(problem.patterns) + problem.pattern),
-                np.unique(problem.cluster),
-            )
-            return len(clusters) >= min(_MANY_CLUSTERS, len(cells)) > 2
+            if (clusters := np.count_nonzero(np.bincount(problem.cluster))) >= _MANY_CLUSTERS:
+                return True
+            return bool(clusters >= len(np.unique(problem.cluster * len(problem.patterns) + problem.pattern)) > 2)
 
         can = self.may_skip_folds and len(problem.patterns) > 1
         return can and bool(np.ptp(problem.outcome)) and problem.remember("many clusters", are_many_or_alike)

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.cached import cached_property
 from paribus.core.streams import Stream
 from paribus.learners.problem import Problem, collapse
 

@@ -4,12 +4,12 @@ import math
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints, order_by
+from paribus.core.cached import cached_property
 from paribus.core.clusters import between_shares, design_effect
 from paribus.core.compiled import kernel
 from paribus.core.streams import Stream

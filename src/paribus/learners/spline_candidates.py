@@ -69,7 +69,7 @@ class Candidates:
         stems, factors, features, parents = _branches(model, self.treatments)
         if widely:
             parents = np.append(parents, [factor_of(feature, LINE, 0) for feature in range(len(self.columns))])
-        values = values_of(parents := np.unique(parents), self.columns, self.grid, 0)
+        values = values_of(parents := np.unique(parents), self.columns, self.grid)
         searched = self._promising(values, gradient, curvature)
         searched[0] = searched[np.searchsorted(parents, stems), features] = True
         found = search(self.grid, parents, values, searched, stems, factors, (gradient, curvature, self.count))

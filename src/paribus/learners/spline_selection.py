@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import kernel
-from paribus.learners.designs import Design
+from paribus.learners.columns import cross_products
 from paribus.learners.inputs import Inputs, Score
 from paribus.learners.logistic import Logistic
 from paribus.learners.newton import converged, logistic_mode, mean_of
@@ -19,6 +19,7 @@ from paribus.learners.stepwise import stepwise
 
 _MOST_ROUNDS, _MOST_TERMS, _RUNNERS_UP = 12, 150, 30
 _SETTLED = 0.015  # A round that moves the fit by less than this share of the noise is the last.
+_ROWS_IN_CACHE = 1_000
 _MOST_INDICATORS = 100  # Of more, a fit keeps those most correlated with the outcome.
 _RIDGE = {True: 0.08, False: 0.02}  # By whether the outcome is binary. It keeps a fit finite, and no more.
 
@@ -32,7 +33,7 @@ def select_splines(training: Training, inputs: Inputs, values: Floats) -> Score:
         training, candidates, np.array([0, *(factor_of(one, LINE, 0) for one in always)])
     )
     grid, low, high = candidates.grid._replace(bins=candidates.grid.bins[:, :0].copy()), linear.min(), linear.max()
-    return lambda rows: (coefficients @ values_of(terms, np.ascontiguousarray(rows.T[kept]), grid, 0)).clip(low, high)
+    return lambda rows: (coefficients @ values_of(terms, np.ascontiguousarray(rows.T[kept]), grid)).clip(low, high)
 
 
 def _screened(training: Training, inputs: Inputs, values: Floats) -> Ints:
@@ -57,17 +58,16 @@ def _rounds(training: Training, candidates: Candidates, free: Ints) -> tuple[Int
         dispersion = 1.0 if binary else (float(gradient @ residuals) + totals.within + 1e-300) / totals.total_weight
         new = candidates.of_model(model, gradient, curvature, dispersion, widely=turn == 1)
         pool = np.unique(np.concatenate([free, model, runners_up, new]))
-        design = values_of(pool, candidates.columns, candidates.grid, 1)
-        design[-1] = linear + residuals / variance
-        products, ridge = Design(design).cross_products(curvature), _RIDGE[binary] * np.sign(pool, dtype=np.float64)
         # A term must beat its sandwich variance too, or a few outliers or heavy weights would bring it in.
-        sandwich = _weighted_squares(design[:-1], squared[2] - means * (2 * squared[1] - means * squared[0]))
+        squares = squared[2] - means * (2 * squared[1] - means * squared[0])
+        products, sandwich = _sums(pool, candidates, linear + residuals / variance, curvature, squares)
+        ridge = _RIDGE[binary] * np.sign(pool, dtype=np.float64)
         cost = candidates.costs(pool, model) * (sandwich / (dispersion * products.diagonal()[:-1] + 1e-300)).clip(1)
         cost[np.searchsorted(pool, free)], chosen = -1, np.zeros(len(pool), bool)
         chosen[np.searchsorted(pool, model)] = True
         products.flat[:: len(products) + 1] += np.append(ridge, 0 if binary else totals.within)
         worth = stepwise(products, chosen, cost, 0.0 if binary else totals.total_weight, _MOST_TERMS)
-        coefficients, design = products[:-1, -1][chosen], design[:-1][chosen]
+        coefficients, design = products[:-1, -1][chosen], values_of(pool[chosen], candidates.columns, candidates.grid)
         if binary:
             data = Logistic(design, totals.mean, totals.weight)
             coefficients = converged(logistic_mode(data, coefficients, ridge[chosen], 0.5, 0.0)[0])
@@ -76,6 +76,20 @@ def _rounds(training: Training, candidates: Candidates, free: Ints) -> tuple[Int
             break
         runners_up = pool[~chosen][np.argsort(-worth[~chosen].round(6), kind="stable")[:_RUNNERS_UP]]
     return model, coefficients, linear
+
+
+def _sums(
+    terms: Ints, candidates: Candidates, outcome: Floats, curvature: Floats, squares: Floats
+) -> tuple[Floats, Floats]:
+    """The cross-products of the terms and the working outcome, and each term's squares weighted by `squares`."""
+    products, sandwich = np.zeros((len(terms) + 1,) * 2), np.zeros(len(terms))
+    for first in range(0, len(outcome), _ROWS_IN_CACHE):
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        design = values_of(terms, candidates.columns, candidates.grid, rows, spare=1)
+        design[-1] = outcome[rows]
+        products += cross_products(design, curvature[rows])
+        sandwich += _weighted_squares(design[:-1], squares[rows])
+    return products, sandwich
 
 
 def _squared_weights(training: Training) -> Floats:

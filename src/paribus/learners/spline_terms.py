@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.core.arrays import Floats, Ints
-from paribus.core.compiled import kernel
+from paribus.core.compiled import inlined, kernel
 from paribus.learners.binning import Bins
 
 # A factor's kind. A hinge or a step is not 0 above its knot, or in the next kind below it.
@@ -23,50 +23,56 @@ class Grid(NamedTuple):
     edges: Floats  # Where a step up to each bin is.
 
 
-@kernel
+@inlined
 def factor_of(feature: int, kind: int, knot: int) -> int:
     return 1 + (feature * KNOTS + knot) * _KINDS + kind
 
 
-@kernel
+@inlined
 def parts_of(factor: int) -> tuple[int, int, int]:
     """Its feature, kind and knot."""
     return (factor - 1) // (_KINDS * KNOTS), (factor - 1) % _KINDS, (factor - 1) // _KINDS % KNOTS
 
 
-@kernel
+@inlined
 def factor_in(term: int, place: int) -> int:
     """The factors are in falling order, and 0 past the last. The intercept is the term 0."""
     return term >> (_BITS * place) & ((1 << _BITS) - 1)
 
 
-@kernel
+@inlined
 def degree(term: int) -> int:
     return 3 if term >> (2 * _BITS) else 2 if term >> _BITS else 1 if term else 0
 
 
-@kernel
+@inlined
 def times(term: int, factor: int) -> int:
     one, other = factor_in(term, 0), factor_in(term, 1)
     highest, lowest = max(one, factor), min(other, factor)
     return highest | (one + other + factor - highest - lowest) << _BITS | lowest << (2 * _BITS)
 
 
-@kernel
+@inlined
 def without(term: int, place: int) -> int:
     return term & ((1 << (_BITS * place)) - 1) | term >> (_BITS * place) >> _BITS << (_BITS * place)
 
 
-@kernel
-def values_of(terms: Ints, columns: Floats, grid: Grid, spare: int) -> Floats:
+def values_of(terms: Ints, columns: Floats, grid: Grid, rows: slice = slice(None), spare: int = 0) -> Floats:
     """A row for each term and then some spare rows, from a row of `columns` for each feature."""
-    design, knots, edges = np.empty((len(terms) + spare, columns.shape[1])), grid.knots, grid.edges
+    first, end, _ = rows.indices(columns.shape[1])
+    design = np.empty((len(terms) + spare, end - first))
+    _multiply_out(terms, columns, grid.knots, grid.edges, first, design)
+    return design
+
+
+@kernel
+def _multiply_out(terms: Ints, columns: Floats, knots: Floats, edges: Floats, first: int, design: Floats) -> None:
     for index in range(len(terms)):
         term, values = terms[index], design[index]
         values.fill(1)
         for place in range(degree(term)):
             feature, kind, knot = parts_of(factor_in(term, place))
-            column, sign = columns[feature], 1.0 if kind % 2 else -1.0
+            column, sign = columns[feature, first:], 1.0 if kind % 2 else -1.0
             if kind == LINE:
                 for row in range(len(values)):
                     values[row] *= column[row]
@@ -78,4 +84,3 @@ def values_of(terms: Ints, columns: Floats, grid: Grid, spare: int) -> Floats:
                 at = edges[feature, knot]
                 for row in range(len(values)):
                     values[row] = values[row] if sign * (column[row] - at) > 0 else 0.0
-    return design

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from paribus.columns.numbers import TRUTHS
+from paribus.core.cached import cached_property
 from paribus.core.records import Records
 from paribus.diagnostics.baseline import FEWEST_TO_SUMMARISE
 from paribus.report.blocks import Indented, Table

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from paribus.columns.names import folded
 from paribus.columns.numbers import TRUTHS, as_number
+from paribus.core.cached import cached_property
 from paribus.core.notes import Note
 from paribus.core.wording import quote
 from paribus.diagnostics.flow import arm_columns

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from paribus.analysis.analyses import Compared
 from paribus.analysis.diagnostics import Diagnostics
+from paribus.core.cached import cached_property
 from paribus.report.baseline_table import Baseline
 from paribus.report.blocks import Picture
 from paribus.report.by_outcome import Part, parts_of

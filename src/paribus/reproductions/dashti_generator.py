@@ -6,13 +6,13 @@ It has their structure, with coefficients after Wiederkehr et al. (arXiv 2510.22
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
 from paribus.core.arrays import Floats
+from paribus.core.cached import cached_property
 
 EFFECT = 0.2
 CONFOUNDERS = ["Z1", "Z2", "Z3", "Z4", "Z5"]

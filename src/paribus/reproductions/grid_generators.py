@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from scipy.special import expit
 
 import paribus as pb
 from paribus.core.arrays import Floats
+from paribus.core.cached import cached_property
 
 HORIZON = 3
 _SPREAD_OF_LOG_ODDS = {"good": 0.7, "poor": 1.6, "rarely treated": 0.7}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from functools import cached_property
 from importlib.metadata import version
 from numbers import Integral
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from paribus.core.cached import cached_property
 from paribus.core.errors import DataError, PlanError
 from paribus.core.locks import locked
 from paribus.core.wording import counted, printable
