@@ -12,8 +12,7 @@ import numpy as np
 from paribus.analysis.pipeline import estimate_measure, rerun, values_of
 from paribus.analysis.task import Task, build_task
 from paribus.cohort.cohort import Cohort
-from paribus.cohort.population import members_of, overlap_tilt
-from paribus.cohort.sample import Sample
+from paribus.cohort.population import members_of, tilt_of
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.streams import Stream
 from paribus.estimators.cox import hazards_of
@@ -67,13 +66,9 @@ def true_values(generator: Generator, framework: str, analysis: Analysis) -> Flo
 
 
 def _in_population(generator: Generator, framework: str, analysis: Analysis, weight: Floats) -> Floats:
-    if analysis.population == "overlap":
-        scores = (
-            _scores(generator, framework, analysis) if framework == "sample" else generator.probabilities(framework)
-        )
-        return weight * overlap_tilt(np.maximum(scores, 1e-15))
-    own_arm = Sample.of(generator.cohort, analysis.population).own_arm
-    return weight if own_arm is None else weight * generator.probabilities(framework)[:, own_arm]
+    by_own_scores = analysis.population == "overlap" and framework == "sample"
+    scores = _scores(generator, framework, analysis) if by_own_scores else generator.probabilities(framework)
+    return weight * tilt_of(analysis.population, scores)
 
 
 def _means(generator: Generator, share: Floats) -> Floats:

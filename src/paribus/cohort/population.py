@@ -9,6 +9,8 @@ from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats
 from paribus.core.records import EVERYONE, Group
 
+OWN_ARM = {"control": 0, "treated": 1}  # Of the populations that are those who had one.
+
 
 def groups_of(subgroups: Sequence[Column]) -> list[Group]:
     """Everyone first, and then each level of each subgroup variable."""
@@ -20,9 +22,14 @@ def members_of(subgroups: Sequence[Column], rows: int) -> dict[Group, Bools]:
     return dict(zip(groups_of(subgroups), [np.ones(rows, bool), *levels], strict=True))
 
 
-def overlap_tilt(propensity: Floats) -> Floats:
-    """For two arms, the product of their probabilities (Li, Morgan and Zaslavsky 2018; Li and Li 2019)."""
-    return np.asarray(1 / np.sum(1 / propensity, axis=1))
+def tilt_of(population: str, propensity: Floats) -> Floats:
+    """Each row's probability, given its confounders, of being in the population.
+
+    The overlap of two arms has the product of their probabilities (Li, Morgan and Zaslavsky 2018; Li and Li 2019).
+    """
+    if population == "overlap":
+        return np.asarray(1 / np.sum(1 / np.maximum(propensity, 1e-15), axis=1))
+    return propensity[:, OWN_ARM[population]] if population in OWN_ARM else np.ones(len(propensity))
 
 
 @dataclass(frozen=True)
@@ -31,24 +38,24 @@ class Population:
 
     group: Group
     member: Bools  # The group's rows, in every arm.
-    own_arm: int | None
+    name: str  # As the key `population` has it.
     seen_in: Floats  # (rows, arms): 1 for the arm in which a member's outcome was observed.
     weight: float  # That of its rows.
     share: Floats  # Each row's share of that.
-    is_overlap: bool = False
     # If the shares rest on a fitted score: from derivatives in each row's log share, that fit's influence.
     influence_of_shares: Callable[[Floats], Floats] | None = None
 
+    @property
+    def own_arm(self) -> int | None:
+        return OWN_ARM.get(self.name)
+
     def tilt(self, propensity: Floats) -> Floats:
-        """Each row's probability, given its confounders, of being in the population if it is in the group."""
-        if self.is_overlap:
-            return overlap_tilt(propensity)
-        return np.ones(len(propensity)) if self.own_arm is None else propensity[:, self.own_arm]
+        return tilt_of(self.name, propensity)
 
     def log_tilt_slopes(self, propensity: Floats) -> Floats:
         """The derivatives of the tilt's logarithm in each arm's probability."""
-        if self.is_overlap:
-            return overlap_tilt(propensity)[:, None] / propensity**2
+        if self.name == "overlap":
+            return self.tilt(propensity)[:, None] / propensity**2
         slopes = np.zeros_like(propensity)
         if self.own_arm is not None:
             slopes[:, self.own_arm] = 1 / propensity[:, self.own_arm]

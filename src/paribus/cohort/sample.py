@@ -8,12 +8,12 @@ import numpy as np
 
 from paribus.cohort.cohort import Cohort
 from paribus.cohort.outcome import Outcome
-from paribus.cohort.population import Population, members_of
+from paribus.cohort.population import OWN_ARM, Population, members_of
 from paribus.cohort.screening import adjusts_for_clusters
 from paribus.cohort.treatment import Treatment
 from paribus.cohort.trial import allocation_of, randomisation_strata
 from paribus.columns.column import Column
-from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
+from paribus.core.arrays import Bools, Floats, Ints, in_own_arm, number_by_appearance
 from paribus.core.cached import cached_property
 from paribus.core.clusters import design_effect
 from paribus.core.errors import DataError
@@ -21,8 +21,6 @@ from paribus.core.notes import Count, Note
 from paribus.core.records import EVERYONE, Group
 from paribus.inference.sampling import Sampling
 from paribus.spec.models import Known
-
-_OWN_ARM = {"control": 0, "treated": 1}
 
 
 class Tilt(NamedTuple):
@@ -59,7 +57,7 @@ class Sample:
     @property
     def own_arm(self) -> int | None:
         """That of the population, if it is those who had one."""
-        return _OWN_ARM.get(self.population)
+        return OWN_ARM.get(self.population)
 
     @property
     def is_tilted(self) -> bool:
@@ -115,7 +113,7 @@ class Sample:
         weight *= self.outcome.stands_for_a_person
         weight, influence = (weight * self.tilt.by_row, self.tilt.influence) if self.tilt else (weight, None)
         total = float(weight.sum())
-        return Population(group, member, self.own_arm, seen_in, total, weight / total, self.is_tilted, influence)
+        return Population(group, member, self.population, seen_in, total, weight / total, influence)
 
     @cached_property
     def independent_outcomes(self) -> float:
@@ -136,11 +134,7 @@ class Sample:
 
     def own(self, by_arm: Floats) -> Floats:
         """From a column for each arm, each row's value in its own."""
-        return np.asarray(np.ravel(by_arm, "F")[self._own_places])
-
-    @cached_property
-    def _own_places(self) -> Ints:
-        return self.arm * len(self.rows) + np.arange(len(self.rows))
+        return in_own_arm(by_arm, self.arm)
 
     def take(self, rows: Ints) -> "Sample":
         return replace(

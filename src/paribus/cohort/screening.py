@@ -1,5 +1,6 @@
 """Confounders that add nothing, and confounders that make the question unanswerable."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -162,9 +163,13 @@ def is_assigned_by_level(column: Column, in_arm: Bools) -> bool:
 
 def _tells(column: Column, flag: Bools, clusters: int) -> bool:
     """Whether a row's value in the column gives away its flag."""
-    if column.categorical or column.has_at_most(clusters // _CLUSTERS_PER_VALUE):
-        flagged = np.bincount(column.level, flag)
-        if np.all((flagged == 0) | (flagged == column.counts[1])):
+    some = slice(None, None, 1 + math.isqrt(len(flag)) // 10)  # Enough rows for values to repeat, if they do.
+    values, flagged = column.values[some], flag[some]
+    one, other = np.sort(values[flagged]), values[~flagged]
+    is_shared = len(one) and (one.take(one.searchsorted(other), mode="clip") == other).any()
+    if not is_shared and (column.categorical or column.has_at_most(clusters // _CLUSTERS_PER_VALUE)):
+        by_level = np.bincount(column.level, flag)
+        if np.all((by_level == 0) | (by_level == column.counts[1])):
             return True
     return not column.categorical and _ranges_apart(column.values, flag)
 

@@ -29,6 +29,12 @@ def by_term(design: Floats) -> Floats:
     return np.ascontiguousarray(design.T)
 
 
+def in_own_arm(by_arm: Floats, arm: Ints) -> Floats:
+    """From (..., rows, arms), each row's value in its own. It is several times faster than indexing by two arrays."""
+    by_row = by_arm.swapaxes(-1, -2).reshape(*by_arm.shape[:-2], -1)
+    return by_row.take(arm * len(arm) + np.arange(len(arm)), axis=-1)
+
+
 def order_by(keys: list[NDArray[Any]]) -> Ints:
     """As a stable sort by the first key, then the second, and so on, with missing values last.
 

@@ -8,7 +8,6 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats, by_term
 from paribus.core.cached import cached_property
-from paribus.core.compiled import kernel
 from paribus.core.records import Uncertainty
 from paribus.inference.contrasts import Contrast
 from paribus.inference.estimates import Estimates, OverlapVariance
@@ -95,15 +94,15 @@ class Spread:
         `log_slopes` are then the derivatives of the logarithm of each parameter's variance in that parameter. Nor
         does the scatter cost much if the interval puts little `trust` in the variance.
         """
+        errors = gradient @ self.errors
+        squares, total = errors * errors, float(errors @ errors)
         if contrast.is_conditional:  # The skewness of its errors shows how its variance moves.
-            errors = gradient @ self.errors
-            slopes = gradient * (errors**2 @ errors / (errors @ errors or 1))
-        else:
-            slopes = 0 * gradient if log_slopes is None else log_slopes * gradient * (self.covariance @ gradient)
-        total, of_squares = _moments(self.errors, gradient, slopes)
+            squares -= errors * (squares @ errors / (total or 1))
+        elif log_slopes is not None:
+            squares -= (log_slopes * gradient * (self.covariance @ gradient)) @ self.errors
         if self.sizes is None:
             return Variance(total, self.by_design)
-        scatter = 0 if self.is_of_clusters else of_squares - total * total / self.clusters
+        scatter = 0 if self.is_of_clusters else float(squares @ squares) - total * total / self.clusters
         shortfall, most = self.shortfall(gradient)
         freedom = min(2 * total * total / scatter if scatter > 0 else math.inf, most) / max(trust**2, 1e-12)
         # An arm that rests on few clusters limits the freedom, however alike their influence values look.
@@ -147,34 +146,10 @@ class Spread:
         return max(expected * (model_share / seen + (1 - model_share) / implied), 1), freedom
 
 
-@kernel
 def _leverage(weight: Floats) -> tuple[Floats, Floats]:
     """From weights by arm and cluster: what each cluster's leverage asks of its error, and each arm's size."""
-    arms, clusters = weight.shape
-    largest, sizes = np.zeros(clusters), np.empty(arms)
-    for arm in range(arms):
-        own, total, squares = weight[arm], 0.0, 0.0
-        for one in range(clusters):
-            total, squares = total + own[one], squares + own[one] ** 2
-        sizes[arm], per_total = total**2 / squares, 1 / total
-        for one in range(clusters):
-            largest[one] = max(largest[one], own[one] * per_total)
-    for one in range(clusters):
-        largest[one] = 1 / math.sqrt(1 - min(largest[one], _MOST_LEVERAGE))
-    return largest, sizes
-
-
-@kernel
-def _moments(errors: Floats, gradient: Floats, slopes: Floats) -> tuple[float, float]:
-    """The sum of the contrast's squared errors, and the sum of squares of what `slopes` leaves of those."""
-    squares = fourths = 0.0
-    for cluster in range(errors.shape[1]):
-        error = foreseen = 0.0
-        for parameter in range(len(gradient)):
-            error += gradient[parameter] * errors[parameter, cluster]
-            foreseen += slopes[parameter] * errors[parameter, cluster]
-        squares, fourths = squares + error**2, fourths + (error**2 - foreseen) ** 2
-    return squares, fourths
+    shares = weight / weight.sum(axis=1, keepdims=True)
+    return 1 / np.sqrt(1 - shares.max(axis=0).clip(0, _MOST_LEVERAGE)), 1 / np.vecdot(shares, shares)
 
 
 def wald(contrast: Contrast, value: float, variance: Variance, level: float, null: float = 0) -> Uncertainty:

@@ -9,18 +9,17 @@ import numpy as np
 
 from paribus.cohort.cohort import Cohort
 from paribus.columns.column import Column
-from paribus.core.arrays import Bools, Floats, Ints
-from paribus.core.compiled import kernel
+from paribus.core.arrays import Bools, Floats
 from paribus.core.errors import DataError, PlanError
 from paribus.core.limits import design_too_large
 from paribus.core.memory import refuse_if_short_of_memory
 from paribus.core.notes import Note, Private, Value, listed
 from paribus.core.wording import printable, quote
 from paribus.models.baselines import with_baselines, without_strata
+from paribus.models.basis import orthonormalise
 from paribus.models.expressions import evaluate
 from paribus.models.formula import ParsedFormula, parse_formula
 
-_ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
 # Peak memory as measured, in multiples of a model's matrix. Learners take a large cohort in parts, and so need fewer.
 COPIES_FOR_A_FIT, _COPIES_FOR_LEARNERS, _COPIES_IN_PARTS = 3, 10, 5
 _FEW_LEVELS = 12
@@ -34,19 +33,20 @@ class _Factor:
     name: str
     value: Column | Floats
     levels: Floats = field(default_factory=lambda: np.empty(0))  # The levels that get a column.
-    layers: int = 1
 
     @property
     def width(self) -> int:
         return self.value.shape[1] if isinstance(self.value, np.ndarray) else len(self.levels)
 
-    def expand(self) -> tuple[Floats, list[Value]]:
+    def expand(self, rows: int) -> tuple[Floats, list[Value]]:
+        """Shape (width, layers, rows), with one layer if all would be alike; and each column's name."""
         if isinstance(self.value, np.ndarray):
-            return self.value, [self.name] * self.width
-        block = (self.value.values[:, None] == self.levels).astype(np.float64)
+            return self.value.T.reshape(self.width, -1, rows), [self.name] * self.width
+        block = self.value.values.reshape(-1, rows) == self.levels[:, None, None]
+        people = (int(np.count_nonzero(own)) // len(own) for own in block)
         return block, [
-            Private(f"{self.name}[{quote(self.value.label(level))[1:-1]}]", f"{self.name}[a rare level]", int(people))
-            for level, people in zip(self.levels, block.sum(axis=0) / self.layers, strict=True)
+            Private(f"{self.name}[{quote(self.value.label(level))[1:-1]}]", f"{self.name}[a rare level]", count)
+            for level, count in zip(self.levels, people, strict=True)
         ]
 
 
@@ -103,7 +103,7 @@ def model_design(
     notes: list[Note],
     has_baselines: bool = False,
 ) -> tuple[Floats, set[str]]:
-    """A formula's design and the columns that it uses. Indicators of gaps join every model but the marginal one."""
+    """A formula's design and the columns that it uses. All but the marginal one gain any missing indicators."""
     names = [cohort.question.treatment] * with_treatment + [column.name for column in cohort.confounders]
     marks = [column.name for column in cohort.adjusted_for if column.name in cohort.indicators and key != "msm_model"]
     try:
@@ -126,7 +126,8 @@ def term_values(formula: ParsedFormula, cohort: Cohort, layers: int) -> Floats:
     terms = _terms(formula, cohort, layers)
     if len(terms) != 1 or not all(isinstance(factor.value, np.ndarray) and factor.width == 1 for factor in terms[0]):
         raise PlanError('it is not one column of numbers.\nWrite terms such as "age", "a:age" or "site[west]".')
-    return np.asarray(np.prod([factor.expand()[0] for factor in terms[0]], axis=0)).reshape(layers, -1)
+    rows = len(cohort.rows)
+    return math.prod((factor.expand(rows)[0][0] for factor in terms[0]), start=np.ones((layers, rows)))
 
 
 def formula_design(
@@ -137,20 +138,21 @@ def formula_design(
     terms = _terms(formula, cohort, layers)
     width = 1 + sum(math.prod(factor.width for factor in term) for term in terms)
     refuse_if_too_large(key, layers * rows, width - 1, COPIES_FOR_A_FIT)
-    columns = np.empty((width, layers * rows))  # By term, so that sums run along memory.
+    columns = np.empty((width, layers, rows))  # By term, so that sums run along memory.
     names: list[Value] = ["the intercept"]
     columns[0] = 1
     while terms:
         term = terms.pop(0)  # Its values are freed as the design fills.
-        block, labels = term[0].expand()
+        block, labels = term[0].expand(rows)
         for factor in term[1:]:
-            other, other_labels = factor.expand()
-            block = (block[:, :, None] * other[:, None, :]).reshape(len(block), -1)
+            other, other_labels = factor.expand(rows)
+            products = block[:, None] * other
+            block = products.reshape(len(block) * len(other), *products.shape[2:])
             labels = [Note("product", "{a}:{b}", a=one, b=other) for one in labels for other in other_labels]
-        columns[len(names) : len(names) + len(labels)] = block.T
+        columns[len(names) : len(names) + len(labels)] = block
         names += labels
     seen = (np.arange(rows) + (rows * cohort.treatment.arm if with_treatment else 0))[fitted]
-    kept = np.flatnonzero(_orthonormalise(columns, seen))
+    kept = np.flatnonzero(orthonormalise(columns.reshape(width, -1), seen))
     if len(kept) >= (size := len(seen)):
         raise DataError(
             f"{key} has {len(names):,} terms for {size:,} rows.\n"
@@ -165,28 +167,26 @@ def formula_design(
                 terms=listed(dict.fromkeys(aliased)),
             )
         )
-    return (columns[kept] if aliased else columns).reshape(-1, layers, rows).transpose(1, 2, 0)
+    return (columns[: len(kept)].copy() if aliased else columns).transpose(1, 2, 0)
 
 
 def _terms(formula: ParsedFormula, cohort: Cohort, layers: int) -> list[list[_Factor]]:
     rows = len(cohort.rows)
-    available = {
-        column.name: column if layers == 1 else replace(column, values=np.concatenate([column.values] * layers))
-        for column in cohort.confounders
-        if column.name in formula.columns
-    }
+    available = {column.name: column for column in cohort.confounders}
     treatment, labels = cohort.treatment.name, cohort.treatment.labels
     # Of two arms, treated is 1 and control 0 whatever their labels. More arms are categories.
     settings = Column(treatment, np.repeat(np.arange(layers, dtype=np.float64), rows))
     available[treatment] = settings if len(labels) == 2 else replace(settings, labels=labels, categorical=True)
-    columns = {f"v{place}": available[name] for place, name in enumerate(formula.columns)}
+    named = {f"v{place}": available[name] for place, name in enumerate(formula.columns)}
     present = {frozenset(), *map(frozenset, formula.terms)}
 
     def factor(expression: str, term: tuple[str, ...]) -> _Factor:
-        if expression in columns and not columns[expression].categorical:
-            return _Factor(printable(columns[expression].name), columns[expression].values[:, None])
+        if expression in named and not named[expression].categorical:
+            return _Factor(printable(named[expression].name), named[expression].values[:, None])
         try:
             syntax = ast.parse(expression, mode="eval").body
+            used = {node.id for node in ast.walk(syntax) if isinstance(node, ast.Name)} & named.keys()
+            columns = {key: replace(named[key], values=np.resize(named[key].values, layers * rows)) for key in used}
             if len(labels) == 2 and labels != ("0", "1"):
                 _refuse_comparison(syntax, columns, treatment)
             value = evaluate(syntax, columns, rows)
@@ -201,7 +201,7 @@ def _terms(formula: ParsedFormula, cohort: Cohort, layers: int) -> list[list[_Fa
             value = replace(merged, values=np.tile(merged.values, layers))
         # The first level needs no column when the term without this factor is in the model.
         skipped = frozenset(term) - {expression} in present
-        return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :], layers)
+        return _Factor(formula.spelled(expression), value, np.unique(value.values)[int(skipped) :])
 
     return [[factor(expression, term) for expression in term] for term in formula.terms]
 
@@ -219,38 +219,3 @@ def _refuse_comparison(syntax: ast.expr, columns: dict[str, Column], treatment: 
                     "the treatment is compared with a value, but in a formula it is 1 for treated and 0 for control "
                     "whatever its labels.\nUse it as it is, or subtract it from 1 inside I()."
                 )
-
-
-@kernel
-def _orthonormalise(columns: Floats, seen: Ints) -> Bools:
-    """In place, by Gram-Schmidt over the `seen` places. Gives the terms that the earlier ones do not determine."""
-    terms, size = len(columns), len(seen)
-    basis, kept = np.empty((terms, size)), np.zeros(terms, np.bool_)
-    for term in range(terms):
-        column, own, origin = columns[term], basis[term], columns[term, seen[0]] if term else 0.0
-        for place in range(len(column)):  # A constant becomes exactly 0, and a large shift costs no digits.
-            column[place] -= origin
-        for place in range(size):
-            own[place] = column[np.uint64(seen[place])]
-        overlaps, whole, left = np.zeros(terms), np.dot(own, own), 0.0
-        for _ in range(2):  # Twice is enough to undo the rounding.
-            for earlier in range(term):
-                if kept[earlier]:
-                    unit, overlap = basis[earlier], np.dot(own, basis[earlier]) / size
-                    overlaps[earlier] += overlap
-                    for place in range(size):
-                        own[place] -= overlap * unit[place]
-            left = np.dot(own, own)
-            if left > 1e-3 * whole:  # Little has cancelled.
-                break
-        kept[term] = left > _ALIASED**2 * whole
-        scale = math.sqrt(size / left) if kept[term] else 0.0
-        for earlier in range(term):
-            unit = columns[earlier]
-            for place in range(len(column)):
-                column[place] -= overlaps[earlier] * unit[place]
-        for place in range(len(column)):
-            column[place] *= scale
-        for place in range(size):
-            own[place] *= scale
-    return kept

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from paribus.cohort.outcome import Remember, Response
-from paribus.cohort.population import overlap_tilt
+from paribus.cohort.population import tilt_of
 from paribus.cohort.sample import Sample, Tilt
 from paribus.core.arrays import Floats
 from paribus.core.cached import cached_property
@@ -139,7 +139,7 @@ class NuisanceFits:
         """With its overlap population, if it has one."""
         if not sample.is_tilted:
             return sample
-        propensity, tilt = self.propensity, overlap_tilt(self.propensity)
+        propensity, tilt = self.propensity, tilt_of("overlap", self.propensity)
         if self.analysis.traits.doubly_robust:
             # The tilt plus its slope times the treatment's residual, which errors in the score leave unmoved.
             return replace(sample, tilt=Tilt((tilt / sample.own(propensity)) ** 2, None))

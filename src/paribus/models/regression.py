@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints, by_term
+from paribus.core.arrays import Bools, Floats, Ints, by_term, in_own_arm
 from paribus.core.cached import cached_property
 from paribus.core.links import expit
 from paribus.core.notes import Count, Note
@@ -43,9 +43,7 @@ class Regression:
 
     @classmethod
     def fit(cls, design: Floats, layer: Ints, outcome: Floats, weight: Floats, family: Family) -> "Regression":
-        seen = design[0]
-        for place in range(1, len(design)):
-            seen = np.where(layer == place, design[place].T, seen.T).T
+        seen = design[0] if len(design) == 1 else in_own_arm(design.T, layer).T
         if family == "poisson":
             return PoissonRegression(design, seen, outcome, weight, family, poisson_regression(seen, outcome, weight))
         return cls(design, seen, outcome, weight, family, regress(seen, outcome, weight, family == "binomial"))

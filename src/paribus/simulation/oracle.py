@@ -2,18 +2,27 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from paribus.cohort.population import overlap_tilt
-from paribus.core.arrays import Floats
+from paribus.cohort.population import OWN_ARM, tilt_of
+from paribus.core.arrays import Floats, by_term
 from paribus.core.cached import cached_property
-from paribus.core.records import Key
+from paribus.core.records import Key, Measure
 from paribus.generators.generator import Generator, Replicate
 
-_OWN_ARM = {"control": 0, "treated": 1}
 Totals = dict[tuple[str | None, str | None, float | None], Floats]
 UNKNOWN = (math.nan, math.nan)
+
+
+class _Expected(NamedTuple):
+    outcome: int  # Its place.
+    measure: Measure
+    values: Floats  # By row and then arm, in one line.
+    centred: Floats  # (arms, rows): the same less their part of the truth.
+    true: Floats  # By arm, as is the next.
+    sizes: Floats
 
 
 @dataclass(frozen=True)
@@ -23,20 +32,18 @@ class Oracle:
 
     @cached_property
     def _tilt(self) -> Floats:
-        propensity = self.generator.probabilities("generate")
-        if self.population in _OWN_ARM:
-            return propensity[:, _OWN_ARM[self.population]]
-        return overlap_tilt(propensity.clip(1e-15)) if self.population == "overlap" else np.ones(len(propensity))
+        return tilt_of(self.population, self.generator.probabilities("generate"))
 
     @cached_property
-    def _measures(self) -> list[tuple[int, int, Floats, Floats, Floats]]:
-        """The places of an outcome and its measure, the rows' expected values, and the arms' true values and sizes."""
+    def _measures(self) -> list[_Expected]:
         found, cohort = [], self.generator.cohort
         share = cohort.sampling.weight * self._tilt * self.generator.size / len(cohort.rows)
         for place, (outcome, generator) in enumerate(zip(cohort.outcomes, self.generator.outcomes, strict=True)):
-            for turn, measure in enumerate(outcome.measures):
+            for measure in outcome.measures:
                 expected, sizes = generator.expected(measure), share @ generator.denominator
-                found.append((place, turn, expected, share @ expected / sizes, sizes))
+                true = share @ expected / sizes
+                centred = by_term(expected - true * generator.denominator)
+                found.append(_Expected(place, measure, expected.ravel(), centred, true, sizes))
         return found
 
     def totals(self, replicate: Replicate) -> Totals:
@@ -44,22 +51,19 @@ class Oracle:
         cohort, rows, assignment = replicate.complete, replicate.rows, self.generator.assignment
         if assignment is None or cohort.sampling.survey:  # Clusters that are drawn within strata are not independent.
             return {}
-        arm, everyone, tilt = cohort.treatment.arm, np.arange(len(rows)), self._tilt[rows]
-        is_own = self.population in _OWN_ARM and assignment.blocks is None
-        member = arm == _OWN_ARM[self.population] if is_own else tilt
+        arm, in_arm, tilt = cohort.treatment.arm, cohort.treatment.in_arm, self._tilt[rows]
+        is_own = self.population in OWN_ARM and assignment.blocks is None
+        member = in_arm[OWN_ARM[self.population]] if is_own else tilt
         # Truncating, as estimators do, only changes the weight of a residual, and so biases nothing here.
-        size = self.generator.size
-        inverse = tilt / np.maximum(assignment.propensity[rows, arm], 2 / math.sqrt(size) / math.log(size))
+        size, cell = self.generator.size, rows * len(in_arm) + arm
+        inverse = tilt / np.maximum(assignment.propensity.take(cell), 2 / math.sqrt(size) / math.log(size))
         found: Totals = {}
-        for place, turn, expected, true, sizes in self._measures:
+        for place, measure, expected, centred, true, sizes in self._measures:
             outcome, generator = cohort.outcomes[place], self.generator.outcomes[place]
-            measure, own = outcome.measures[turn], expected[rows]
-            errors = member[:, None] * (own - true * generator.denominator[rows])
-            residuals = generator.residuals(outcome, measure, rows, arm, own[everyone, arm], true[arm])
-            errors[everyone, arm] += inverse * replicate.observed[place] * residuals
-            found[outcome.name, measure.name, measure.time] = cohort.sampling.totals(
-                cohort.sampling.weight[:, None] * errors / sizes
-            )
+            residuals = generator.residuals(outcome, measure, rows, arm, expected[cell], true[arm])
+            errors = member * centred.take(rows, axis=1) + in_arm * (inverse * replicate.observed[place] * residuals)
+            errors *= cohort.sampling.weight / sizes[:, None]
+            found[outcome.name, measure.name, measure.time] = cohort.sampling.totals(errors.T)
         return found
 
     def of(self, key: Key, totals: Totals) -> tuple[float, float]:
