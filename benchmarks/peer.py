@@ -34,15 +34,26 @@ def difference(result: pb.Result) -> Run:
     return {"estimate": row["estimate"], "se": row["se"]}
 
 
+def figure(value: float) -> str:
+    """Two significant digits."""
+    return f"{float(f'{value:.2g}'):,g}"
+
+
+def timed_runs(
+    work: Callable[[int], Any], seconds: float, answer: Callable[[Any], Run] = lambda _: {}, least: int = 1
+) -> list[Run]:
+    runs: list[Run] = []
+    while sum(one["seconds"] for one in runs) < seconds or len(runs) < least:
+        started = time.process_time()
+        result = work(len(runs) + 1)
+        runs.append({"seconds": time.process_time() - started, **answer(result), "memory": peak_megabytes()})
+    return runs
+
+
 def median_run(work: Callable[[int], Any], answer: Callable[[Any], Run] = difference, least: int = 1) -> Run:
     def repeat() -> None:
         work(0)  # Loads the compiled kernels, as the peer has loaded its packages.
-        runs: list[Run] = []
-        while sum(one["seconds"] for one in runs) < SECONDS or len(runs) < least:
-            started = time.process_time()
-            result = work(len(runs) + 1)
-            runs.append({"seconds": time.process_time() - started, **answer(result), "memory": peak_megabytes()})
-        sender.send(_medians(runs))
+        sender.send(medians(timed_runs(work, SECONDS, answer, least)))
 
     receiver, sender = multiprocessing.Pipe(duplex=False)
     child = multiprocessing.get_context("fork").Process(target=repeat)
@@ -54,7 +65,7 @@ def median_run(work: Callable[[int], Any], answer: Callable[[Any], Run] = differ
         child.join()
 
 
-def _medians(runs: list[Run]) -> Run:
+def medians(runs: list[Run]) -> Run:
     return {key: statistics.median(one[key] for one in runs) for key in runs[0]}
 
 
@@ -66,23 +77,26 @@ class Peer:
     def in_r(cls, rscript: str, script: str) -> "Peer":
         return cls([rscript, Path(__file__).with_suffix(".R"), Path(__file__).with_name(f"{script}.R")])
 
-    def ask(self, cohort: pd.DataFrame, work: str, **job: Any) -> Any:
+    def ask(self, cohort: pd.DataFrame | Path, work: str, patience: float | None = None, **job: Any) -> Any:
         with tempfile.TemporaryDirectory() as folder:
             data, question, answer = (Path(folder, name) for name in ("data.csv", "job.json", "answer.json"))
-            cohort.to_csv(data, index=False)
+            if isinstance(cohort, Path):
+                data = cohort
+            else:
+                cohort.to_csv(data, index=False)
             question.write_text(json.dumps({"data": str(data), "work": work, **job}))
-            subprocess.run([*self.command, question, answer], check=True, env=os.environ | ONE_THREAD)
+            subprocess.run([*self.command, question, answer], check=True, env=os.environ | ONE_THREAD, timeout=patience)
             return json.loads(answer.read_text())
 
     def compare(
         self, title: str, name: str, ours: Run, cohort: pd.DataFrame, work: str, repeats: int = 1, **job: Any
     ) -> None:
-        theirs = _medians(self.ask(cohort, work, seconds=SECONDS, **job))
+        theirs = medians(self.ask(cohort, work, seconds=SECONDS, **job))
         theirs["seconds"] /= repeats
         ratio = theirs["seconds"] / ours["seconds"]
         cells = [title, name, *(f"{side['seconds']:.3g} s" for side in (theirs, ours))]
         cells += [
-            f"{ratio:.0f}x" if ratio >= 10 else f"{ratio:.2g}x",
+            f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2g}x",
             *(f"{side['memory']:.0f} MB" for side in (theirs, ours)),
         ]
         cells += [f"{side['estimate']:.3f} ({side['se']:.3f})" for side in (theirs, ours)]

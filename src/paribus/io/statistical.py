@@ -103,6 +103,11 @@ class _Decoder:
         self.guessed |= guessed
         return text
 
+    def column(self, values: "pd.Series[Any]") -> "pd.Series[Any]":
+        texts = values.unique().tolist()
+        is_plain = all(text.isascii() for text in texts if isinstance(text, str))
+        return values if is_plain else values.map({text: self(text) for text in texts})
+
 
 def read_statistical(path: Path, request: Request) -> Table:
     program = _PROGRAMS[path.suffix.lower()]
@@ -145,9 +150,7 @@ def _table(path: Path, program: _Program, request: Request, decoder: _Decoder | 
         if about.readstat_variable_types[stored] != "string":
             columns.append(_numbers(values, about, own, program))
         else:
-            columns.append(
-                _texts(values.map({text: decoder(text) for text in values.unique()}) if decoder else values, own)
-            )
+            columns.append(_texts(decoder.column(values) if decoder else values, own))
     descriptions = {names[stored]: decoded(text) for stored, text in about.column_names_to_labels.items() if text}
     index = pd.RangeIndex(1, len(frame) + 1, name="row")
     return Table(assemble(list(names.values()), columns, index), descriptions=descriptions)

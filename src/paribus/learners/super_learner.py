@@ -1,35 +1,24 @@
 """The Super Learner (van der Laan, Polley and Hubbard 2007)."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.core.arrays import Bools, Floats, Ints, sum_by
+from paribus.core.arrays import Bools, Floats, sum_by
 from paribus.core.errors import FitError
 from paribus.core.notes import Note, Private
 from paribus.core.parallel import Workers
 from paribus.core.streams import Stream
-from paribus.core.wording import printable
 from paribus.inference.folds import Folds
 from paribus.learners.convex import convex_weights, loss
-from paribus.learners.library import Member, members_of
-from paribus.learners.parts import Part, Target, divide
-from paribus.learners.problem import Split, collapse
+from paribus.learners.library import members_of
+from paribus.learners.part_fits import Job, LearnerFit, fit_in_parts
+from paribus.learners.parts import Target, divide
 from paribus.learners.records import LearnerRecord
 
-_ROWS_WORTH_THREADS = 500  # With fewer distinct rows the fits are mostly Python, which threads only slow.
 _NO_USE = 0.1  # A learner has clearly lost if its weight is two SEs under this.
-
-
-@dataclass(frozen=True)
-class _Fit:
-    """One learner's predictions for some rows, each (rows, layers)."""
-
-    rows: Ints  # Their places in the cohort.
-    predictions: Floats
-    predict: Callable[[Floats, Ints], Floats] | None  # From other features of some of them, and their places in `rows`.
 
 
 @dataclass(frozen=True)
@@ -39,7 +28,7 @@ class Ensemble:
     losers: frozenset[str]  # Those that are not worth fitting on another split.
     depends_on_folds: bool
     _features: Floats | None
-    _fits: list[tuple[float, _Fit]]
+    _fits: list[tuple[float, LearnerFit]]
 
     def given(self, features: Floats) -> Floats:
         """The predictions if the same rows had other features. Each row keeps its fold."""
@@ -69,15 +58,15 @@ def super_learner(
     known, binary = target.known, target.binary
     outcome, weight, seen = target.outcome[known], target.weight[known], (np.flatnonzero(known), target.layer[known])
     members = members_of(library, binary, bool(np.ptp(weight) > 0), only_folds)
-    fits, failures = defaultdict[tuple[str, bool], list[_Fit]](list), dict[str, str]()
-    for index, part in enumerate(divide(target, stream)):
-        title = label + f", part {index + 1} of {target.parts}" * (target.parts > 1)
-        sound = [member for member in members if member.name not in (*failures, *losers)]
-        for name, is_held_out, found in _learn(sound, target, part, folds, held_out, keep_models, workers, title):
-            if isinstance(found, str):
-                failures[name] = found
-            else:
-                fits[name, is_held_out].append(found)
+    fits, failures = defaultdict[tuple[str, bool], list[LearnerFit]](list), dict[str, str]()
+    tried = [member for member in members if member.name not in losers]
+    jobs = [Job(member, None) for member in tried if not held_out]
+    jobs += [Job(member, fold) for member in tried for fold in range(folds.count)]
+    for job, found in fit_in_parts(jobs, target, list(divide(target, stream)), folds, keep_models, workers, label):
+        if isinstance(found, str):
+            failures[job.member.name] = found
+        else:
+            fits[job.member.name, job.fold is not None].append(found)
     if not (names := [member.name for member in members if member.name not in (*failures, *losers)]):
         reasons = "; ".join(f"{name}: {reason}" for name, reason in failures.items())
         raise FitError(
@@ -120,58 +109,3 @@ def _have_lost(validated: Floats, weights: Floats, target: Target) -> Bools:
     pulls = sum_by(target.cluster[known], (departures * precision * (target.outcome[known] - blend)).T)
     most = pulls.sum(axis=0) + 2 * np.linalg.norm(pulls, axis=0)
     return np.asarray((weights < _NO_USE) & (most < (_NO_USE - weights) * (departures**2 @ precision)))
-
-
-def _learn(
-    members: list[Member],
-    cohort: Target,
-    part: Part,
-    folds: Folds,
-    held_out: bool,
-    keep_models: bool,
-    workers: Workers,
-    label: str,
-) -> list[tuple[str, bool, _Fit | str]]:
-    """Each fit for the part's own rows, or the reason why it failed, with its learner and whether it is held out."""
-    target, own = cohort if cohort.parts == 1 else cohort.take(part.used), np.arange(part.owned)
-    problem, folds = target.problem, Folds(folds.count, folds.turn[part.used])
-    split = Split(problem, Folds(folds.count, folds.turn[target.known]))
-
-    def without_each_cluster(member: Member) -> _Fit:
-        model, cluster = member.without_each_cluster(problem), target.cluster
-
-        def predict(features: Floats, places: Ints) -> Floats:
-            return part.corrected(model(features, cluster[places]).T)
-
-        return _Fit(part.used[own], predict(target.features[:, : part.owned], own), predict)
-
-    def without_a_fold(member: Member, fold: int | None) -> _Fit:
-        rows = own if fold is None else np.flatnonzero(folds.of_row[: part.owned] == fold)
-        model = member.fit(split.training(fold), part.stream.child(member.name, str(fold)))
-
-        def predict(features: Floats, places: Ints) -> Floats:
-            patterns, pattern = collapse(np.vstack(list(features)))
-            return part.corrected(model(patterns)[pattern].reshape(len(features), -1).T)
-
-        return _Fit(part.used[rows], predict(target.features.take(rows, axis=1), rows), predict)
-
-    def run(task: tuple[Member, int | None, bool]) -> _Fit | str:
-        member, fold, is_held_out = task
-        try:
-            if is_held_out and fold is None:  # It is the same for every split.
-                fit = problem.remember((member.name, "without each cluster"), lambda: without_each_cluster(member))
-            else:
-                fit = without_a_fold(member, fold)
-        except Exception as error:  # A user's estimator may raise anything.
-            return printable(str(error).partition("\n")[0][:200]) or type(error).__name__
-        return fit if keep_models else _Fit(fit.rows, fit.predictions, None)
-
-    tasks: list[tuple[Member, int | None, bool]] = [(member, None, False) for member in members if not held_out]
-    for member in members:
-        tasks += [(member, fold, True) for fold in ([None] if member.needs_no_folds(problem) else range(folds.count))]
-    team = workers if len(problem.patterns) >= _ROWS_WORTH_THREADS else Workers(1, workers.track)
-    found = team.map(run, tasks, label, threads=True)
-    split.forget()
-    if cohort.parts > 1:
-        target.forget()
-    return [(member.name, is_held_out, fit) for (member, _, is_held_out), fit in zip(tasks, found, strict=True)]
