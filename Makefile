@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 R_FOLDER := .r
 R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam r-glmnet r-mgcv r-jsonlite \
-	r-prodlim r-boot r-mice r-sandwich
+	r-prodlim r-boot r-mice r-sandwich r-mets r-matchit r-survey r-riskregression r-data.table
 RSCRIPT ?= $(R_FOLDER)/bin/Rscript
 
 .PHONY: demo test lint bench scale coverage-study question-study design-study sharing-study acic rehearsal-study censoring-study imputation-study

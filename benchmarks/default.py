@@ -5,11 +5,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from learning import nhefs
-from peer import Peer, median_run
+from peer import Peer, Run, average, median_run
 
 import paribus as pb
 
 INCOMPLETE = ["adld3p", "urin1"]
+REPLICATES = 100
 
 
 def rhc(path: Path) -> pd.DataFrame:
@@ -36,3 +37,16 @@ def main(peer: Peer, path: Path | None) -> None:
         )
         numbers = pd.get_dummies(theirs, drop_first=True, dtype=float)
         peer.compare(f"The default, {name}", "DoubleML, LightGBM", found, numbers, "LightGBM")
+        if name == "RHC":
+            found = one_replicate(cohort, question)
+            peer.compare("A replicate of the default, RHC", "DoubleML, LightGBM", found, numbers, "LightGBM")
+
+
+def one_replicate(cohort: pd.DataFrame, question: pb.Question) -> Run:
+    """With its share of fitting the generator."""
+
+    def simulate(seed: int) -> pb.Study:
+        return pb.simulate(cohort, question, replicates=REPLICATES if seed else 2, seed=seed, workers=1, progress=False)
+
+    found = median_run(simulate, average)
+    return found | {"seconds": found["seconds"] / REPLICATES}

@@ -34,6 +34,12 @@ def difference(result: pb.Result) -> Run:
     return {"estimate": row["estimate"], "se": row["se"]}
 
 
+def average(study: pb.Study) -> Run:
+    """Of the first analysis."""
+    row = study.performance.query("contrast == 'difference'").iloc[0]
+    return {"estimate": row["truth"] + row["bias"], "se": row["empirical_se"]}
+
+
 def figure(value: float) -> str:
     """Two significant digits."""
     return f"{float(f'{value:.2g}'):,g}"

@@ -4,13 +4,14 @@ library(sandwich)
 
 source_score <- fitted(glm(a ~ w1 + w2 + w3, binomial, cohort))
 
-compared <- function(fit) c(coef(fit)[["a"]], sqrt(vcovHC(fit, "HC0")["a", "a"]))
+covariance <- if (job$sandwich) function(fit) vcovHC(fit, "HC0") else vcov
+compared <- function(fit) c(coef(fit)[["a"]], sqrt(covariance(fit)["a", "a"]))
 
 standardised <- function(fit, data) {
   arms <- lapply(0:1, function(arm) model.matrix(formula(fit), transform(data, a = arm)))
   risks <- lapply(arms, function(design) plogis(drop(design %*% coef(fit))))
   gradient <- colMeans(arms[[2]] * risks[[2]] * (1 - risks[[2]]) - arms[[1]] * risks[[1]] * (1 - risks[[1]]))
-  c(mean(risks[[2]] - risks[[1]]), sqrt(drop(gradient %*% vcovHC(fit, "HC0") %*% gradient)))
+  c(mean(risks[[2]] - risks[[1]]), sqrt(drop(gradient %*% covariance(fit) %*% gradient)))
 }
 
 one_replicate <- function() {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from peer import Peer, Run, median_run
+from peer import Peer, average, median_run
 
 import paribus as pb
 from paribus.core.links import expit
@@ -31,10 +31,8 @@ def main(peer: Peer) -> None:
     def run(seed: int) -> pb.Study:
         return pb.simulate(cohort, QUESTION, ANALYSES, PLASMODE, replicates=OURS, seed=seed, workers=1, progress=False)
 
-    def answer(study: pb.Study) -> Run:
-        found = study.performance.query("analysis == 'tmle' and contrast == 'difference'").iloc[0]
-        return {"estimate": found["truth"] + found["bias"], "se": found["empirical_se"]}
-
-    ours = median_run(run, answer)
+    ours = median_run(run, average)
     ours["seconds"] /= OURS
-    peer.compare("A plasmode replicate", "glm, tmle", ours, cohort, "replicates", repeats=THEIRS, replicates=THEIRS)
+    for name, sandwich in {"glm, lm, tmle": False, "The same with sandwich": True}.items():
+        job = {"replicates": THEIRS, "sandwich": sandwich}
+        peer.compare("A plasmode replicate", name, ours, cohort, "replicates", repeats=THEIRS, **job)

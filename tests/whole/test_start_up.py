@@ -41,3 +41,28 @@ def test_an_install_works_where_no_folder_can_hold_compiled_kernels(tmp_path):
     assert printed.startswith(str(package))
     assert [float(word) for word in printed.split()[-3:]] == [1, 0, 0]
     assert not list(tmp_path.rglob("*.nbi"))
+    command = [sys.executable, "-m", "paribus", "compile"]
+    refused = subprocess.run(command, cwd=tmp_path, env=os.environ | home, capture_output=True, text=True, check=False)
+    assert refused.returncode == 2
+    assert "NUMBA_CACHE_DIR" in refused.stderr
+
+
+UNUSED_KERNELS = """
+import importlib, pkgutil, paribus
+from numba.extending import is_jitted
+from paribus.cli.main import main
+
+assert main(["compile", "--workers", "1"]) == 0
+names = (one.name for one in pkgutil.walk_packages(paribus.__path__, "paribus.") if "__main__" not in one.name)
+kernels = {one for name in names for one in vars(importlib.import_module(name)).values() if is_jitted(one)}
+reached = [one for one in kernels if one.signatures]
+for one in reached:
+    called = map(one.py_func.__globals__.get, one.py_func.__code__.co_names)
+    reached += [other for other in called if is_jitted(other) and other not in reached]
+print(len(reached) > 50, *sorted(one.py_func.__name__ for one in kernels.difference(reached)))
+"""
+
+
+def test_the_compile_command_reaches_every_kernel():
+    printed = subprocess.check_output([sys.executable, "-c", UNUSED_KERNELS], text=True)
+    assert printed == "Everything is compiled.\nTrue\n"

@@ -47,10 +47,12 @@ def parse(words: list[str] | None) -> argparse.Namespace:
     init = commands.add_parser("init", help="print a plan to edit, from the columns of a data file", allow_abbrev=False)
     init.add_argument("file", type=Path, help="a data file, such as cohort.csv or cohort.dta; - for standard input")
     init.add_argument("--encoding", help="that of a file not in UTF-8, UTF-16 or Windows-1252, such as cp1250")
+    compiling = commands.add_parser("compile", help="compile now what would be on first use", allow_abbrev=False)
+    for command in (demo, estimate, simulate, reproduce, compiling):
+        command.add_argument("--workers", type=int, help="the cores to use (default: all)")
     for command in (demo, estimate, simulate, reproduce):
         command.add_argument("--json", action="store_true", help="print the result as JSON")
         command.add_argument("--seed", type=int, help="fix every random choice")
-        command.add_argument("--workers", type=int, help="the cores to use (default: all)")
     for command in (demo, estimate, simulate):
         command.add_argument("--report", metavar="FILE", help="write a report, such as paper.docx or report.html")
         command.add_argument(
@@ -74,5 +76,5 @@ def parse(words: list[str] | None) -> argparse.Namespace:
             f"Unknown argument {quote(unknown[0])}.{hint}\nRun paribus {arguments.command or 'estimate'} --help."
         )
     if arguments.command is None and not arguments.version:
-        parser.error("give a command: demo, init, estimate, simulate or reproduce")
+        parser.error("give a command: demo, init, estimate, simulate, reproduce or compile")
     return arguments

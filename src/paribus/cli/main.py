@@ -78,6 +78,12 @@ def _run(words: list[str] | None) -> None:
     if arguments.command == "init":
         _print(paribus.draft_plan(arguments.file, encoding=arguments.encoding))
         return
+    if arguments.command == "compile":
+        from paribus.cli.compiling import compile_all
+
+        compile_all(arguments.workers)
+        _print("Everything is compiled.")
+        return
     outputs = Outputs(*map(vars(arguments).get, ("report", "export", "min_count")))
     parts: list[Any]
     if arguments.command == "demo":

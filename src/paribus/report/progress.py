@@ -9,6 +9,7 @@ from typing import Any
 
 from numba.core import event
 
+from paribus.core.compiled import is_ours
 from paribus.core.parallel import Tracker
 from paribus.core.wording import quote
 
@@ -16,12 +17,10 @@ _SECONDS_BETWEEN_UPDATES = 1
 
 
 class _Compiling(event.Listener):  # type: ignore[misc]
-    """numba raises this event only when its cache has no compiled copy."""
-
     announced = False
 
     def on_start(self, started: Any) -> None:
-        if not _Compiling.announced and started.data["dispatcher"].py_func.__module__.startswith("paribus."):
+        if not _Compiling.announced and is_ours(started):
             _Compiling.announced = True
             print(
                 "Compiling on first use. This can take a minute, and later runs skip it.", file=sys.stderr, flush=True
