@@ -9,10 +9,10 @@ from paribus.analysis.forecast import forecast
 from paribus.analysis.imputed import Imputed
 from paribus.analysis.resolve import check_supported
 from paribus.analysis.result import AnalysisResult
-from paribus.analysis.run import about_outcome, prepare, run
+from paribus.analysis.run import prepare, run
 from paribus.analysis.task import Task
 from paribus.analysis.tipping import tipping_points
-from paribus.cohort.cohort import Cohort
+from paribus.cohort.cohort import Cohort, about_outcome
 from paribus.core.blas import one_blas_thread
 from paribus.core.cached import cached_property
 from paribus.core.errors import DataError, FitError, ParibusError, PlanError

@@ -14,10 +14,10 @@ from paribus.analysis.fit import AnalysisFit
 from paribus.analysis.forecast import seconds_of_a_chain
 from paribus.analysis.pipeline import rerun
 from paribus.analysis.pooled import FIRST_BATCH, Pool, from_bootstrap
-from paribus.analysis.run import about_outcome, prepare, run
+from paribus.analysis.run import prepare, run
 from paribus.analysis.selection import screen_what_is_observed
 from paribus.analysis.task import Task
-from paribus.cohort.cohort import Cohort
+from paribus.cohort.cohort import Cohort, about_outcome
 from paribus.core.arrays import Floats, Ints
 from paribus.core.blas import one_blas_thread
 from paribus.core.errors import PlanError, arising

@@ -1,7 +1,6 @@
 """One analysis of one outcome in one data set."""
 
 import itertools
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 
 from paribus.analysis.description import Description
@@ -14,16 +13,10 @@ from paribus.analysis.subgroups import without_small_levels
 from paribus.analysis.summary import summarise
 from paribus.analysis.task import Task, build_task
 from paribus.cohort.cohort import Cohort
-from paribus.core.errors import arising
 from paribus.core.notes import Note
-from paribus.core.wording import quote
 from paribus.diagnostics.positivity import check_levels
 from paribus.models.nuisance import Fitter
 from paribus.spec.analysis import Analysis
-
-
-def about_outcome(part: Cohort, whole: Cohort) -> AbstractContextManager[None]:
-    return arising(f"For the outcome {quote(part.outcome.name)}: ") if len(whole.outcomes) > 1 else nullcontext()
 
 
 def prepare(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> tuple[Cohort, Task]:

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from paribus.cohort.treatment import Treatment
 from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Ints, order_by
 from paribus.core.cached import cached_property
+from paribus.core.errors import arising
+from paribus.core.wording import quote
 from paribus.inference.sampling import Sampling
 from paribus.spec.question import Question
 
@@ -167,3 +170,8 @@ class Cohort:
             treatment=self.treatment.with_codes(np.append(self.treatment.codes, other.treatment.codes)),
             sampling=Sampling.independent(np.append(self.sampling.weight, other.sampling.weight)),
         )
+
+
+def about_outcome(part: Cohort, whole: Cohort) -> AbstractContextManager[None]:
+    """An error says which outcome it is about, if there are several."""
+    return arising(f"For the outcome {quote(part.outcome.name)}: ") if len(whole.outcomes) > 1 else nullcontext()

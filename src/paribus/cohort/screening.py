@@ -87,9 +87,9 @@ def _proportional(first: Floats, second: Floats, unexplained: float) -> bool:
 
 def same_information(first: Column, second: Column) -> bool:
     def agree(rows: slice) -> bool:
-        if ((gaps := first.missing[rows]) != second.missing[rows]).any():
+        if ((missing := first.missing[rows]) != second.missing[rows]).any():
             return False
-        one, other = first.values[rows][~gaps], second.values[rows][~gaps]
+        one, other = first.values[rows][~missing], second.values[rows][~missing]
         if not len(one):
             return True
         if any(constant := [not (values != values[0]).any() for values in (one, other)]):

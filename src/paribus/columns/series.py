@@ -13,7 +13,7 @@ from paribus.columns.codes import distinct_values, without_codes
 from paribus.columns.column import Column, Holds, locate
 from paribus.columns.labelled import blank_levels_note, codes_of, labelled_column
 from paribus.columns.labels import Label
-from paribus.columns.names import folded
+from paribus.columns.names import folded, place_of
 from paribus.columns.numbers import (
     MERGED,
     MISSING_TEXTS,
@@ -165,3 +165,7 @@ def _refuse_damaged_numbers(
         refuse(present, "holds dates, such as", "Turn them into numbers, such as years or days, with derive.")
     if len(words) > _MOST_DOSES and all(_WITH_UNIT.fullmatch(text) for text in words):
         refuse(present, "holds numbers with a unit, such as", "Convert them all to one unit, and then remove it.")
+
+
+def series_named(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
+    return frame.iloc[:, place_of(name, list(map(str, frame.columns)))]

@@ -9,6 +9,8 @@ _LONGEST_QUOTE = 60
 
 def printable(text: str) -> str:
     """Spell out control characters, so that a name from a file cannot drive the terminal."""
+    if text.isprintable():
+        return text
     return "".join(
         ascii(character)[1:-1] if unicodedata.category(character) in ("Cc", "Cf", "Cs") else character
         for character in text

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.cohort.cohort import Cohort
+from paribus.cohort.population import OWN_ARM
 from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats
 from paribus.diagnostics.baseline import FEWEST_TO_SUMMARISE
@@ -104,7 +105,7 @@ def _moments(column: Column, levels: Floats | None, weights: Floats) -> Iterator
 def _scale(variances: Floats, population: str) -> Floats:
     """One SD serves before and after, so that weights cannot improve the balance by widening the spread."""
     pooled = variances.mean(axis=0)
-    own = pooled if population in ("all", "overlap") else variances[int(population == "treated")]
+    own = variances[OWN_ARM[population]] if population in OWN_ARM else pooled
     return np.asarray(np.sqrt(np.where(own > 1e-12 * pooled, own, pooled)))
 
 

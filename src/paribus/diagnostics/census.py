@@ -14,8 +14,9 @@ import pandas as pd
 from paribus.cohort.cohort import Cohort
 from paribus.columns.column import Column
 from paribus.columns.labels import Label
-from paribus.columns.names import folded, place_of
+from paribus.columns.names import folded
 from paribus.columns.numbers import TRUTHS, as_number, as_text
+from paribus.columns.series import series_named
 from paribus.core.arrays import Bools, Ints
 from paribus.core.cached import cached_property
 from paribus.core.notes import Disclosure
@@ -52,7 +53,7 @@ class Census:
         names += [name for name in question.ordered if name not in question.columns]
         names += map(name_of, question.times_to_events)
         names = [name for name in names if name not in unread and _is_in(frame, name)]
-        uncoded = {name: _tally(table.only_eligible(_column(frame, name)), person) for name in names}
+        uncoded = {name: _tally(table.only_eligible(series_named(frame, name)), person) for name in names}
         return cls(cohort, person, uncoded, unread, _behind_literals(table, question, person))
 
     @cached_property
@@ -198,8 +199,8 @@ def _persons(frame: pd.DataFrame, question: Question) -> Ints | None:
     if question.cluster is None or question.id is False:
         return None
     if question.id and _is_in(frame, question.id):
-        return np.asarray(pd.factorize(_column(frame, question.id), use_na_sentinel=False)[0])
-    cluster = pd.factorize(_column(frame, question.cluster), use_na_sentinel=False)[0]
+        return np.asarray(pd.factorize(series_named(frame, question.id), use_na_sentinel=False)[0])
+    cluster = pd.factorize(series_named(frame, question.cluster), use_na_sentinel=False)[0]
     return np.where(np.bincount(cluster)[cluster] <= _MOST_ROWS_OF_ONE_PERSON, cluster, -1 - np.arange(len(frame)))
 
 
@@ -219,10 +220,6 @@ def _behind_literals(table: DefinedTable, question: Question, person: Ints | Non
 
 def _is_in(frame: pd.DataFrame, name: str) -> bool:
     return folded(name) in map(folded, map(str, frame.columns))
-
-
-def _column(frame: pd.DataFrame, name: str) -> "pd.Series[Any]":
-    return frame.iloc[:, place_of(name, list(map(str, frame.columns)))]
 
 
 def _tally(values: "pd.Series[Any]", person: Ints | None) -> dict[Any, int]:

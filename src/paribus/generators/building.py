@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.cohort.cohort import Cohort
+from paribus.cohort.cohort import Cohort, about_outcome
 from paribus.cohort.export import with_own_columns
 from paribus.cohort.screening import without_redundancy
 from paribus.cohort.trial import allocation_of
 from paribus.core.arrays import Floats, order_by
-from paribus.core.errors import PlanError, arising
+from paribus.core.errors import PlanError
 from paribus.core.links import expit
 from paribus.core.notes import Note
 from paribus.core.parallel import Workers
@@ -23,7 +23,7 @@ from paribus.generators.missingness import like_the_cohorts
 from paribus.generators.outcomes import OutcomeGenerator
 from paribus.generators.predictions import Predicting, from_table
 from paribus.generators.recruitment import Assignment
-from paribus.generators.source import Source
+from paribus.generators.source import Source, taking_turns
 from paribus.inference.sampling import Sampling
 from paribus.missing.completion import Completion
 from paribus.missing.patterns import describe, imputable
@@ -50,7 +50,7 @@ def fit_generator(
 ) -> Generator:
     """With `assumed`, censoring depends on just what that analysis takes it to."""
     cohort = source.cohort.in_canonical_order(with_auxiliary=True)
-    cohort = cohort if source.knows_treatment else _taking_turns(cohort)
+    cohort = cohort if source.knows_treatment else taking_turns(cohort)
     mechanisms = like_the_cohorts(cohort, source.unread)
     cohort = _completed(cohort, stream.child("completion"), notes)
     cohort = cohort.take(order_by([*(column.values for column in cohort.adjusted_for), cohort.sampling.weight]))
@@ -61,11 +61,11 @@ def fit_generator(
         propensity = predicting.propensity(allocation) if allocation else _propensity(plasmode, predicting)
         in_blocks = bool(cohort.question.randomised and allocation)
         assignment = Assignment.like(cohort, propensity, source.knows_treatment, in_blocks, stream.child("clusters"))
-    outside = source.outside and (source.outside if predicting.has_arms else _taking_turns(source.outside))
+    outside = source.outside and (source.outside if predicting.has_arms else taking_turns(source.outside))
     fitted = []
     for place, part in enumerate(cohort.by_outcome()):
         own = replace(predicting, cohort=part, known=~part.outcome.missing & source.knows_outcome)
-        with arising(f"For the outcome {quote(part.outcome.name)}: " if part is not cohort else ""):
+        with about_outcome(part, cohort):
             fitted.append(_outcome(plasmode, own, outside and outside.by_outcome()[place], assumed))
     outcomes, dependences = zip(*fitted, strict=True)
     if (randomisation := cohort.question.randomisation) and plasmode.treatment_probability:
@@ -75,11 +75,6 @@ def fit_generator(
         cohort = replace(cohort, question=cohort.question.model_copy(update={"randomised": randomisation}))
     size, knows = len(cohort.rows), (source.knows_outcome, source.knows_treatment)
     return Generator(with_own_columns(cohort), assignment, outcomes, dependences, mechanisms, size, *knows)
-
-
-def _taking_turns(cohort: Cohort) -> Cohort:
-    """Placeholder arms, which do not depend on the order of the user's rows."""
-    return replace(cohort, treatment=cohort.treatment.with_codes(np.arange(len(cohort.rows)) % cohort.treatment.arms))
 
 
 def _completed(cohort: Cohort, stream: Stream, notes: list[Note]) -> Cohort:

@@ -48,6 +48,11 @@ class Source:
         return outcomes if self.knows_treatment else [*outcomes, question.treatment]
 
 
+def taking_turns(cohort: Cohort) -> Cohort:
+    """With placeholder arms."""
+    return replace(cohort, treatment=cohort.treatment.with_codes(np.arange(len(cohort.rows)) % cohort.treatment.arms))
+
+
 def _of_outcomes_alone(question: Question) -> list[str]:
     """When follow-up began may also be adjusted for."""
     return [name for name in question.outcome_columns if name not in question.adjusted_for]
@@ -238,10 +243,7 @@ def _with_outside(
                 f"outcome_data has no row with {quote(own_column.name)} at {own_column.take(lacking).describe_levels()}"
                 ", so it cannot show their outcomes.\nGroup the levels with derive, or leave them out with eligible."
             )
-    if not knows_treatment:
-        cohort = replace(
-            cohort, treatment=cohort.treatment.with_codes(np.arange(len(cohort.rows)) % cohort.treatment.arms)
-        )
+    cohort = cohort if knows_treatment else taking_turns(cohort)
     return Source(
         replace(cohort, outcomes=tuple(outcome.zeroed() for outcome in cohort.outcomes)),
         False,

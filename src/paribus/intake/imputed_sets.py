@@ -10,7 +10,8 @@ import pandas as pd
 from paribus.cohort.cohort import Cohort
 from paribus.columns.column import Column, locate
 from paribus.columns.lineage import sources
-from paribus.columns.names import folded, place_of
+from paribus.columns.names import folded
+from paribus.columns.series import series_named
 from paribus.columns.spellings import group_spellings
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import DataError, arising
@@ -141,7 +142,7 @@ def _filled_in(stack: Stack, question: Question) -> Callable[[Sequence[str]], Bo
         filled = np.zeros(len(first), bool)
         are_there = set(map(folded, headers)) >= set(map(folded, names))  # `impute` fills derived columns themselves.
         for name in () if stack.original is None else names if are_there else sources(question, names):
-            missing = stack.frame.iloc[:, place_of(name, headers)].isna().to_numpy()
+            missing = series_named(stack.frame, name).isna().to_numpy()
             filled |= missing[stack.original] & ~missing[first]
         return filled
 

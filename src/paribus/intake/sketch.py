@@ -16,11 +16,11 @@ from paribus.columns.numbers import MISSING_TEXTS, as_text, is_number, is_sheet_
 from paribus.columns.series import looks_like_date, read_column
 from paribus.core.errors import DataError
 from paribus.core.limits import MOST_LEVELS
+from paribus.core.notes import FEWEST_TO_NAME
 from paribus.core.wording import counted, listing, quote
 from paribus.intake.categories import names_a_group
 
 _MOST_SHOWN = 12
-_FEWEST_ROWS_SHOWN = 5  # A rarer text may be somebody's name, or a remark about them.
 _PERSONAL = re.compile(
     r"(^|[^a-z])(ids?|seqn|mrn|ssn|nhs|u?subjid|(pat|patient|person|record|pt|p)id|(sur|first|last|fore)?names?"
     r"|initials|e?mail|(tele)?phone|address|zip(code)?|postcode|dob)($|[^a-z])"
@@ -73,7 +73,7 @@ def _usable(column: Column, personal: bool) -> Sketch:
         return Sketch("all different, as an identifier is")
     if personal and (column.is_text or whole):
         return Sketch(f"{different}, not shown since they may identify people")
-    if column.categorical and len(levels) > max(_FEWEST_ROWS_SHOWN, min(MOST_LEVELS, counts.sum() / 2)):
+    if column.categorical and len(levels) > max(FEWEST_TO_NAME, min(MOST_LEVELS, counts.sum() / 2)):
         return Sketch(f"text with {different}, too many to adjust for")
     unknown = tuple(label.code for label in column.value_labels.values() if means_missing(label))
     labelled = column.categorical and bool(column.value_labels) and not column.is_text
@@ -100,7 +100,7 @@ def _levels(column: Column) -> str:
 
     levels, counts = column.counts
     harmless = (np.abs(levels) < 10_000) & (not column.is_text and len(levels) <= _MOST_SHOWN)
-    showable = np.flatnonzero((counts >= _FEWEST_ROWS_SHOWN) | harmless)
+    showable = np.flatnonzero((counts >= FEWEST_TO_NAME) | harmless)
     shown = np.sort(showable[np.argsort(-counts[showable], kind="stable")[:_MOST_SHOWN]])
     words = [f"{written(levels[place])} ({counts[place]:,})" for place in shown]
     if rest := len(levels) - len(shown):

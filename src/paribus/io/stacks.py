@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.columns.column import locate
-from paribus.columns.names import folded, place_of
-from paribus.columns.series import read_column
+from paribus.columns.names import folded
+from paribus.columns.series import read_column, series_named
 from paribus.core.arrays import Ints
 from paribus.core.errors import DataError
 from paribus.core.wording import counted, quote
@@ -52,7 +52,7 @@ class Stack:
 
 
 def _set_numbers(frame: pd.DataFrame, name: str) -> Ints:
-    series = frame.iloc[:, place_of(name, list(map(str, frame.columns)))]
+    series = series_named(frame, name)
     column = read_column(series, name, "labels", None, [])
     if (wrong := ~((column.values >= 0) & (column.values % 1 == 0)) | (column.labels is not None)).any():
         row = int(np.argmax(wrong))

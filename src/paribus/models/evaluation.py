@@ -211,9 +211,12 @@ class Evaluator(ABC):
             raise PlanError(
                 "it has comparisons in a row that do not point one way.\nJoin them with &, or add brackets."
             )
-        gaps = [_difference(left, right) for left, right in itertools.pairwise(parts)]
-        fails = [~np.isnan(gap) & ~(_RISING | _FALLING)[test](gap, 0) for gap, test in zip(gaps, tests, strict=True)]
-        unknown = np.isnan(functools.reduce(np.add, gaps))
+        differences = [_difference(left, right) for left, right in itertools.pairwise(parts)]
+        fails = [
+            ~np.isnan(difference) & ~(_RISING | _FALLING)[test](difference, 0)
+            for difference, test in zip(differences, tests, strict=True)
+        ]
+        unknown = np.isnan(functools.reduce(np.add, differences))
         return Operand.computed(
             np.where(functools.reduce(np.logical_or, fails), 0, np.where(unknown, np.nan, 1)), parts
         )
@@ -225,8 +228,8 @@ class Evaluator(ABC):
         parts = [self.value(node, needed) for node in (left, right)]
         _refuse_comparing_with_missing(parts)
         first, second = of_one_kind(parts)
-        gap = days_between(first.values, second.values) if first.is_date else first.values - second.values
-        same = np.where(np.isnan(gap), np.nan, gap == 0)
+        difference = days_between(first.values, second.values) if first.is_date else first.values - second.values
+        same = np.where(np.isnan(difference), np.nan, difference == 0)
         for one in parts:
             same = self._without_blanks(same, one, needed)
         return Operand.computed(same, parts)

@@ -7,10 +7,9 @@ import numpy as np
 
 from paribus.analysis.analyses import Planner
 from paribus.analysis.keys import contrasts_of, key_of
-from paribus.analysis.run import about_outcome
 from paribus.analysis.task import build_task
 from paribus.analysis.truth import noiseless_values, true_values, with_default_formulas
-from paribus.cohort.cohort import Cohort
+from paribus.cohort.cohort import Cohort, about_outcome
 from paribus.cohort.population import groups_of
 from paribus.core.arrays import Floats
 from paribus.core.errors import ParibusError
