@@ -58,7 +58,7 @@ def compile_all(workers: int | None) -> None:
 
 def _run(place: int) -> None:
     keys, analyses = _PLANS[place]
-    question = paribus.Question(**{"outcome": "y", "treatment": "a", "confounders": ["w", "x"]} | keys)
+    question = paribus.Question.from_table({"outcome": "y", "treatment": "a", "confounders": ["w", "x"]} | keys)
     named = {str(turn): paribus.Analysis(**own) for turn, own in enumerate(analyses)}
     paribus.estimate(_cohort(), question, named, seed=1, workers=1, progress=False)
 
