@@ -1,5 +1,7 @@
 """The curves that are drawn come from the one run, and change nothing else in it."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,7 +9,7 @@ from cohorts import followed, gappy, run, until
 from pages import Page
 
 import paribus as pb
-from paribus.analysis import filling_in, pipeline
+from paribus.analysis import filling_in, imputed, pipeline
 from paribus.cli.main import main
 
 FORMULAS = {"treatment_model": "age + sex", "outcome_model": "a + age"}
@@ -70,11 +72,35 @@ def test_an_early_time_that_cannot_be_fitted_leaves_the_horizons(monkeypatch):
     pd.testing.assert_frame_equal(run(followed(), "iptw", outcome=until()).fine_curves(), whole.curves)
 
 
-def test_a_report_runs_no_estimator_but_the_crude_one(monkeypatch, tmp_path):
+def test_once_they_are_estimated_a_report_runs_no_estimator_but_the_crude_one(monkeypatch, tmp_path):
     result, named, used = run(followed(), pb.Analysis(**FORMULAS), outcome=until()), pipeline.estimator_named, set()
+    result.fine_curves()
     monkeypatch.setattr(pipeline, "estimator_named", lambda name: used.add(name) or named(name))
     assert "Number at risk" in Page.of(result, tmp_path).drawn
     assert used == {"unadjusted"}
+
+
+@pytest.mark.parametrize("missing", [[], ["age"]])
+def test_they_wait_until_they_are_wanted_and_are_estimated_once(monkeypatch, missing):
+    data, filled = gappy(followed(), *missing), []
+    monkeypatch.setattr("paribus.analysis.run.fill_in", lambda *given: filled.append(1) or filling_in.fill_in(*given))
+    result = run(data, "iptw", outcome=until())
+    result.to_dict()
+    assert not filled
+    copy = pickle.loads(pickle.dumps(result))
+    assert copy.fine_curves().equals(result.fine_curves())
+    assert result.fine_curves()["time"].nunique() == 10
+    assert len(filled) == (5 if missing else 1)
+
+
+def test_those_of_large_imputed_data_sets_are_estimated_at_once_and_are_the_same(monkeypatch):
+    data = gappy(followed(), "age")
+    analysis = pb.Analysis(outcome_model=["mean", "glm"], treatment_model=["glm"], folds=2, imputation={"datasets": 6})
+    deferred = run(data, analysis, outcome=until()).fine_curves()
+    monkeypatch.setattr(imputed, "_MOST_CELLS_KEPT", 0)
+    result = run(data, analysis, outcome=until())
+    monkeypatch.setattr(filling_in, "estimate_measure", None)
+    assert result.fine_curves().equals(deferred)
 
 
 def test_the_command_line_fills_them_in_only_for_a_figure(monkeypatch, tmp_path):

@@ -1,5 +1,6 @@
 """What one analysis of one outcome found, in one data set or pooled over several."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from paribus.core.arrays import Floats, Ints
@@ -33,6 +34,21 @@ class FilledCurves:
     needs_jackknife: bool  # If so, their own variances are too small.
 
 
+class DeferredCurves:
+    """Curves that are estimated when they are first wanted, or pickled. The matrices that they need are then let go."""
+
+    def __init__(self, estimate: Callable[[], FilledCurves | None]) -> None:
+        self._curves: Callable[[], FilledCurves | None] | FilledCurves | None = estimate
+
+    def __call__(self) -> FilledCurves | None:
+        if callable(curves := self._curves):
+            curves = self._curves = curves()
+        return curves
+
+    def __getstate__(self) -> dict[str, FilledCurves | None]:
+        return {"_curves": self()}
+
+
 @dataclass
 class AnalysisFit:
     analysis: ResolvedAnalysis
@@ -47,7 +63,7 @@ class AnalysisFit:
     follow_up: list[FollowUpSummary] = field(default_factory=list)
     learners: dict[ModelName, list[LearnerRecord]] = field(default_factory=dict)
     balance: Balance | None = None  # Only for imputed data, which are not kept to compute it later.
-    filled_curves: FilledCurves | None = None
+    filled_curves: DeferredCurves | None = None
 
     @property
     def tabulated(self) -> list[Quantity]:

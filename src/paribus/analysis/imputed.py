@@ -42,6 +42,9 @@ from paribus.spec.imputation import Imputation
 from paribus.spec.resolved import ResolvedAnalysis
 
 _ROWS_WORTH_THREADS = 20_000  # The time then goes in kernels, and processes would each need a copy of the data.
+_MOST_CELLS_KEPT = (
+    1_000_000  # Of a completed data set. A larger one gives its curves at once, so that it can be let go.
+)
 
 _Ensembles = dict[Hashable, dict[int, Ensemble]] | None
 _Fitted = tuple[list[AnalysisFit], Floats]  # For each outcome of a data set, and the traces of its chain.
@@ -133,9 +136,10 @@ class Imputed:
         # Its chain was run beforehand, to try the plan.
         seconds = time.perf_counter() - started + (seconds_of_a_chain(self.chain) if self.chain else 0)
         sharing = any(shared)
+        settling = [replace(fit, filled_curves=None) for fit in first[0]]  # Sending curves would estimate them.
 
         def fit_batch(batch: Batch, known: list[_Ensembles] | None = None) -> list[_Fitted]:
-            settled = replace(self, analyses=[batch.plan_after(fit) for fit in first[0]])
+            settled = replace(self, analyses=[batch.plan_after(fit) for fit in settling])
             known = known or [{} if sharing else None for _ in self.analyses]
             return [settled._fit_one(index, known, Workers()) for index in batch.sets]
 
@@ -176,6 +180,8 @@ class Imputed:
                     fits.append(
                         fit := run(cohort, task, fitter, notes, self.brief, self.draws_curves and index < FIRST_BATCH)
                     )
+                if fit.filled_curves and completion.cohort.rows.size * len(known) > _MOST_CELLS_KEPT:
+                    fit.filled_curves()
                 if not self.brief:
                     used = cohort.at(fit.rows.places)
                     fit.balance = compare_arms(used, known, fit.rows.weight, fit.rows.propensity, fit.analysis)

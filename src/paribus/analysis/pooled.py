@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.analysis.fit import AnalysisFit, FilledCurves, Rows
+from paribus.analysis.fit import AnalysisFit, DeferredCurves, FilledCurves, Rows
 from paribus.cohort.cohort import Cohort
 from paribus.cohort.population import groups_of
 from paribus.core.arrays import Floats
@@ -62,7 +63,7 @@ class Pool:
                 key: mean_records([one.learners[key] for one in fits if key in one.learners]) for key in first.learners
             },
             balance=first.balance and averaged([one.balance for one in fits if one.balance]),
-            filled_curves=_filled_curves([one.filled_curves for one in fits[:FIRST_BATCH]]),
+            filled_curves=first.filled_curves and DeferredCurves(partial(_filled_curves, fits[:FIRST_BATCH])),
         )
 
 
@@ -109,8 +110,9 @@ def _mean(records: Sequence[Record]) -> Record:
     return type(records[0])(**fields)
 
 
-def _filled_curves(of_each: Sequence[FilledCurves | None]) -> FilledCurves | None:
-    if len(each := [one for one in of_each if one]) < len(of_each):
+def _filled_curves(fits: Sequence[AnalysisFit]) -> FilledCurves | None:
+    """They are estimated in order, since the first data set's models may serve the others."""
+    if len(each := [one for fit in fits if (one := fit.filled_curves and fit.filled_curves())]) < len(fits):
         return None
     return replace(
         each[0],

@@ -6,6 +6,8 @@ import numpy as np
 
 from paribus.analysis.fit import AnalysisFit
 from paribus.core.arrays import Floats
+from paribus.core.blas import one_blas_thread
+from paribus.core.cached import cached_property
 from paribus.core.notes import Note
 from paribus.core.records import (
     PROPORTIONAL_HAZARDS,
@@ -35,7 +37,7 @@ class AnalysisResult:
     estimates: list[Estimate]
     tests: list[JointTest]
     curves: list[CurvePoint]
-    fine_curves: list[CurvePoint]  # At enough times to draw. They pass through `curves`.
+    bands: Stream
     pooling: list[PooledEstimate]
     seed_errors: list[SeedError]
     notes: list[Note]
@@ -62,9 +64,14 @@ class AnalysisResult:
             elif test.p_value is None:
                 by_measure[hypothesis.measure].append(_why_untested(test))
         notes = list(dict.fromkeys(notes + _labelled(by_measure)))
-        curves = _curves(fit, stream.child("bands"))
-        fine_curves = _fine_curves(fit, stream.child("bands")) or curves
-        return cls(fit, estimates, tests, curves, fine_curves, pooling, errors, notes)
+        bands = stream.child("bands")
+        return cls(fit, estimates, tests, _curves(fit, bands), bands, pooling, errors, notes)
+
+    @cached_property
+    def fine_curves(self) -> list[CurvePoint]:
+        """At enough times to draw. They pass through `curves`."""
+        with one_blas_thread():
+            return _fine_curves(self.fit, self.bands) or self.curves
 
 
 def _not_proportional(test: JointTest) -> Note:
@@ -106,7 +113,7 @@ def _curves(fit: AnalysisFit, stream: Stream) -> list[CurvePoint]:
 
 def _fine_curves(fit: AnalysisFit, stream: Stream) -> list[CurvePoint]:
     """The table's own values stand at the horizons. Between them there are no limits if those need resamples."""
-    if (filled := fit.filled_curves) is None:
+    if fit.filled_curves is None or (filled := fit.filled_curves()) is None:
         return []
     between = [one for one in filled.quantities if one.measure not in fit.measure_notes]
     covariance: Floats | None = filled.risk_covariance

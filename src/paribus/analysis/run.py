@@ -3,10 +3,11 @@
 import itertools
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from paribus.analysis.description import Description
-from paribus.analysis.filling_in import fill_in
-from paribus.analysis.fit import AnalysisFit, Rows
+from paribus.analysis.filling_in import fill_in, with_times_to_draw
+from paribus.analysis.fit import AnalysisFit, DeferredCurves, Rows
 from paribus.analysis.pipeline import estimate_measures, trim
 from paribus.analysis.replication import replicate
 from paribus.analysis.selection import note_trimming, select
@@ -51,6 +52,7 @@ def run(
         everyone = summarise(one, place, replicates, cohort.question, fit, brief)
         if description:
             description.add(one, everyone)
-    if draws_curves:
-        fit.filled_curves = fill_in(task, fitter, cohort.question, replicates)
+    if draws_curves and (finer := with_times_to_draw(task)):
+        needs_jackknife = replicates.left_out is not None
+        fit.filled_curves = DeferredCurves(partial(fill_in, finer, fitter, cohort.question, needs_jackknife))
     return description.of(fit) if description else fit

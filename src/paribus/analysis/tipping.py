@@ -26,7 +26,7 @@ def tipping_points(imputed: Imputed, fit: AnalysisFit, workers: Workers, notes: 
             Note("no_tipping_point", "There is no tipping point, since the difference has no confidence interval.")
         )
         return []
-    settled = replace(imputed, analyses=[fit.analysis.plan])
+    settled = replace(imputed, analyses=[fit.analysis.plan], draws_curves=False)
     return [one for arm in (1, 0) for one in _search(settled, arm, (estimate, limits), workers, notes)]
 
 

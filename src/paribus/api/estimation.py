@@ -43,8 +43,9 @@ def estimate(
         seed: Fixes every random choice. With none, one is drawn and kept in `result.plan`.
         workers: The cores to use, all by default. The numbers do not depend on it.
         progress: Whether to show progress on standard error.
-        fine_curves: Whether to estimate a time to an event's risks at enough times to draw. That takes most of the
-            time of such an analysis, and changes no other number. Without them, figures show the horizons alone.
+        fine_curves: Whether a time to an event's risks can be had at enough times to draw. They are estimated when
+            first wanted, and the result keeps the models' matrices until then. They change no other number. Without
+            them, figures show the horizons alone.
 
     Returns:
         A `Result`. Its `table` has the estimates with their confidence intervals, its `notes` all that was left out,
