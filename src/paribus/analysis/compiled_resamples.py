@@ -14,7 +14,7 @@ from paribus.core.compiled import kernel
 from paribus.estimators.cox import hazards_of
 from paribus.inference.bootstrap import Shortcut
 from paribus.learners.linked import linked_means, linked_regression
-from paribus.learners.newton import cholesky, solve
+from paribus.learners.newton import cholesky, inner, solve
 from paribus.models.nuisance import Fitter
 from paribus.models.regression import single_shifts
 from paribus.outcomes.time_to_event import Timed
@@ -22,7 +22,8 @@ from paribus.survival.augmented import Layout, augment, fit_models
 from paribus.survival.cox import HAZARD, efron_sums, maximise, relative_hazards
 from paribus.survival.cox_in_step import fit_in_step
 from paribus.survival.follow_up import Steps
-from paribus.survival.incidence import in_blocks, mean_incidence
+from paribus.survival.incidence import in_blocks, incidence
+from paribus.survival.interpolation import grid_for, interpolate
 from paribus.survival.jackknife import leave_one_out
 
 _WORTH_DOING_IN_STEP = 24  # Resamples.
@@ -98,9 +99,8 @@ def _cox(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
             fitted[left], baselines[left] = _cox_each(
                 model.design, model.steps, model.mass, model.count, model.ridge, start, draws[left]
             )
-        means = _incidence_each(
-            hazards.design, fitted, baselines, model.steps.time, blocks, np.array(horizons), draws * in_population
-        )
+        shares = draws * in_population
+        means = _incidence_each(hazards.design, fitted, baselines, model.steps.time, blocks, np.array(horizons), shares)
         log_ratios = np.full((len(draws), 2), np.nan) if shifts is None else fitted[:, 0] @ shifts.T
         means = np.concatenate([means, np.broadcast_to(log_ratios, means.shape)], axis=3)
         means[:, :, ~np.isfinite(fitted).all(axis=(1, 2))] = np.nan
@@ -138,9 +138,9 @@ def _times(first: Floats, second: Floats) -> Floats:
 
 @kernel
 def _store(into: Floats, values: Floats) -> None:
-    for outer in range(len(values)):
-        for inner in range(values.shape[1]):
-            into[outer, inner] = values[outer, inner]
+    for measure in range(len(values)):
+        for row in range(values.shape[1]):
+            into[measure, row] = values[measure, row]
 
 
 @kernel
@@ -235,8 +235,9 @@ def _incidence_each(
 ) -> Floats:
     resamples, causes, _ = fitted.shape
     means, relative = np.empty((len(horizons), 2, resamples, 2)), np.empty((causes, shares.shape[1]))
+    no_values = np.empty((0, 0))
     for resample in range(resamples):
-        share = shares[resample]
+        population = shares[resample].sum()
         for arm in range(2):
             for cause in range(causes):
                 for row, value in enumerate(relative_hazards(design[arm], fitted[resample, cause])):
@@ -244,6 +245,9 @@ def _incidence_each(
             for place in range(len(horizons)):
                 block = blocks[place]
                 hazard, remaining = in_blocks(baselines[resample], time, block, block.max() + 1, horizons[place])
-                risk, lost = mean_incidence(hazard, remaining, relative, share)
-                means[place, 0, resample, arm], means[place, 1, resample, arm] = risk / share.sum(), lost / share.sum()
+                grid = grid_for(hazard, relative)
+                at_points = interpolate(grid, relative, shares[resample], no_values)[0]
+                predictions = incidence(hazard, remaining, grid.points)
+                for measure in range(2):
+                    means[place, measure, resample, arm] = inner(predictions[measure], at_points) / population
     return means

@@ -25,7 +25,7 @@ from paribus.spec.time_to_event import TimeToEvent
 from paribus.survival.cox import CoxFit
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, Steps, is_by
 from paribus.survival.hazard_terms import HazardTerms, prior_precision
-from paribus.survival.incidence import Sum, incidence, no_slopes
+from paribus.survival.incidence import incidence
 from paribus.survival.pseudo import PseudoObservations
 
 _MOST_STEPS = 256
@@ -188,10 +188,9 @@ class Hazards(OutcomeGenerator):
             hazard, remaining = self.hazard[steps][within], np.maximum(measure.time - self.time[steps][within], 0)
             if causes == 1 and measure.name == "risk":  # One step then does for all.
                 hazard, remaining = hazard.sum(axis=0)[None], np.zeros(1)
-            nothing = Sum(0, np.empty((rows, 0)), np.zeros(len(hazard))), no_slopes(causes, len(hazard), rows, 0)
             relative = np.exp(log_relative)
             for arm in range(arms):
-                found[..., arm] += at_risk[:, arm] * incidence(hazard, remaining, relative[..., arm].copy(), *nothing)
+                found[..., arm] += at_risk[:, arm] * incidence(hazard, remaining, relative[..., arm].copy())
             at_risk *= np.exp(-np.tensordot(hazard.sum(axis=0), relative, 1))
         return measure.pick(found)
 

@@ -49,5 +49,6 @@ two agree in large samples if the model is right.
 `cox` fits `outcome_model` with Efron's ties in the baseline too, and averages exp(-cumulative hazard) over the
 population. With competing events each cause has a model, and the causes share each fall in survival in proportion to
 their hazards. The hazard ratio is conditional, and its SE is robust. Past 50 million rows times event times,
-neighbouring times are pooled into at least 256 blocks, which keeps the cost linear.
+neighbouring times are pooled into at least 256 blocks, which keeps the cost linear. Predictions are interpolated in the
+relative hazards where that is less work, which changes them only by rounding.
 """

@@ -12,14 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term, stable_order
 from paribus.core.compiled import inlined, kernel
 from paribus.core.errors import FitError
 from paribus.survival.censoring import censoring_influence, cumulative_hazard
 from paribus.survival.cox import HAZARD, CoxFit, efron_sums, maximise, relative_hazards
 from paribus.survival.follow_up import MISSING, FollowUp, Steps, from_each_step
 from paribus.survival.hazard_terms import HazardTerms, risk_sets
-from paribus.survival.incidence import Slopes, Sum, by_step, in_blocks, look_ahead, look_back, no_slopes
+from paribus.survival.incidence import BATCH, batch_of, by_step, in_blocks, look_ahead, look_back
 
 _PIECES = 20
 
@@ -29,6 +29,8 @@ class Layout(NamedTuple):
 
     design: Floats
     arm: Ints
+    by_arm: Ints  # The rows, in order of arm.
+    batches: Ints  # Where each batch of those begins, and where the last ends. A batch has one arm.
     censorings: Steps
     events: Steps  # Competing events count as one kind.
     block: Ints  # For each event step: its arm's blocks run from the middle of one piece to that of the next.
@@ -65,6 +67,8 @@ def lay_out(follow_up: FollowUp, horizon: float, terms: HazardTerms, arm: Ints, 
     return Layout(
         terms.design,
         arm,
+        stable_order(arm),
+        np.union1d(np.arange(0, len(arm), BATCH), np.bincount(arm).cumsum()),
         censorings,
         events,
         np.where(block < 0, -1, block + offset),
@@ -109,56 +113,64 @@ def _weight(layout: Layout, models: Models, row: int, piece: int) -> tuple[int, 
 
 
 @inlined
-def _news(layout: Layout, ahead: Floats, row: int, piece: int, measure: int) -> float:
-    """How a row's expected outcome changes on leaving a piece uncensored."""
-    after: float = ahead[piece + 1, measure] if piece < layout.piece[row] else layout.outcome[measure, row]
-    return after - float(ahead[piece, measure])
+def _news(layout: Layout, ahead: Floats, row: int, place: int, piece: int, measure: int) -> float:
+    """How the expected outcome of a row, at this place in its batch, changes on leaving a piece uncensored."""
+    after: float = ahead[piece + 1, measure, place] if piece < layout.piece[row] else layout.outcome[measure, row]
+    return after - float(ahead[piece, measure, place])
+
+
+@inlined
+def _batch(layout: Layout, models: Models, batch: int) -> tuple[Ints, slice, Floats]:
+    """Its rows, its arm's blocks, and its relative hazards of the events."""
+    rows = layout.by_arm[layout.batches[batch] : layout.batches[batch + 1]]
+    first = layout.arm[rows[0]] * _PIECES
+    return rows, slice(first, first + _PIECES), batch_of(models.relative[1:], rows)
 
 
 @kernel
 def augment(layout: Layout, models: Models, mass: Floats) -> Floats:
     """The pseudo-observations of the risk and the time lost."""
-    pieces, of_events = layout.before_piece.shape[1], models.relative[1:]
-    pseudo, ahead = np.zeros((2, len(mass))), np.empty((pieces, 3))
-    for arm in range(len(layout.before_piece)):
-        blocks = slice(arm * pieces, (arm + 1) * pieces)
-        hazard, remaining = models.hazard[blocks], models.remaining[blocks]
-        for row in range(len(mass)):
-            if layout.arm[row] == arm and mass[row] > 0:
-                look_ahead(hazard, remaining, of_events, row, ahead)
-                risk, lost = ahead[0, 0], ahead[0, 1]
+    pseudo = np.zeros((2, len(mass)))
+    for batch in range(len(layout.batches) - 1):
+        rows, blocks, of_events = _batch(layout, models, batch)
+        ahead = look_ahead(models.hazard[blocks], models.remaining[blocks], of_events)
+        for place, row in enumerate(rows):
+            if mass[row] > 0:
+                risk, lost = ahead[0, 0, place], ahead[0, 1, place]
                 for piece in range(layout.piece[row] + 1 - layout.censorings.failure[row]):
                     weight = _weight(layout, models, row, piece)[1]
-                    risk += weight * _news(layout, ahead, row, piece, 0)
-                    lost += weight * _news(layout, ahead, row, piece, 1)
+                    risk += weight * _news(layout, ahead, row, place, piece, 0)
+                    lost += weight * _news(layout, ahead, row, place, piece, 1)
                 pseudo[0, row], pseudo[1, row] = risk, lost
     return pseudo
 
 
 @kernel
-def _differentiate(
-    layout: Layout, models: Models, arm: int, of: Sum, slopes: Slopes, in_cumulative: Floats, in_log_relative: Floats
-) -> None:
-    """Add one arm's part to the derivatives in the models of the events and, in the last two, of censoring."""
-    pieces, of_events = layout.before_piece.shape[1], models.relative[1:]
-    blocks, ahead = slice(arm * pieces, (arm + 1) * pieces), np.empty((pieces, 3))
-    hazard, remaining = models.hazard[blocks], models.remaining[blocks]
-    for row in range(len(layout.arm)):
-        if layout.arm[row] != arm:
-            continue
-        look_ahead(hazard, remaining, of_events, row, ahead)
-        of.by_block[:] = 0
-        of.by_block[0], relative = 1, models.relative[0, row]
-        for piece in range(layout.piece[row] + 1 - layout.censorings.failure[row]):
-            step, weight, capped = _weight(layout, models, row, piece)
-            of.by_block[piece] -= weight
-            if piece < layout.piece[row]:
-                of.by_block[piece + 1] += weight
-            for parameter in range(of.by_row.shape[1]):
-                moved = of.by_row[row, parameter] * weight * _news(layout, ahead, row, piece, of.measure)
-                in_cumulative[step, parameter] += moved if capped else moved * relative
-                in_log_relative[row, parameter] += 0.0 if capped else moved * relative * models.censoring[step]
-        look_back(hazard, remaining, of_events, row, ahead, of, slopes)
+def _differentiate(layout: Layout, models: Models, measure: int, by_row: Floats) -> tuple[Floats, Floats, Floats]:
+    """For parameters that weight the pseudo-observations `by_row`, their derivatives in the cumulative hazard of
+    censoring, and `look_back`'s slopes. Last, each pseudo-observation's own in each model's log relative hazard.
+    """
+    parameters, in_log_relative = len(by_row), np.zeros(models.relative.shape)
+    in_cumulative, slopes = np.zeros((len(models.censoring), parameters)), np.zeros((len(models.hazard), 3, parameters))
+    for batch in range(len(layout.batches) - 1):
+        rows, blocks, of_events = _batch(layout, models, batch)
+        hazard, remaining, own = models.hazard[blocks], models.remaining[blocks], batch_of(by_row, rows)
+        ahead, by_block = look_ahead(hazard, remaining, of_events), np.zeros((_PIECES, len(rows)))
+        for place, row in enumerate(rows):
+            by_block[0, place], relative = 1, models.relative[0, row]
+            for piece in range(layout.piece[row] + 1 - layout.censorings.failure[row]):
+                step, weight, capped = _weight(layout, models, row, piece)
+                by_block[piece, place] -= weight
+                if piece < layout.piece[row]:
+                    by_block[piece + 1, place] += weight
+                moved = weight * _news(layout, ahead, row, place, piece, measure) * (1.0 if capped else relative)
+                in_log_relative[0, row] += 0.0 if capped else moved * models.censoring[step]
+                for parameter in range(parameters):
+                    in_cumulative[step, parameter] += moved * own[parameter, place]
+        in_events = look_back(hazard, remaining, of_events, ahead, measure, by_block, own, slopes[blocks])
+        for place, row in enumerate(rows):
+            in_log_relative[1, row], in_log_relative[2, row] = in_events[0, place], in_events[1, place]
+    return in_cumulative, slopes, in_log_relative
 
 
 @dataclass(frozen=True)
@@ -205,21 +217,11 @@ class Augmented:
 
     def influence(self, measure: int, response: Floats) -> Floats:
         """What estimating the models adds to parameters with this derivative in each row's pseudo-observation."""
-        layout, models, (rows, parameters) = self.layout, self.models, response.shape
-        of = Sum(measure, np.ascontiguousarray(response), np.empty(_PIECES))
-        in_cumulative, in_log_relative = np.zeros((len(models.censoring), parameters)), np.zeros((rows, parameters))
-        first = no_slopes(2, _PIECES, rows, parameters)
-        others = (no_slopes(2, _PIECES, 0, parameters) for _ in layout.before_piece[1:])
-        by_arm = [first, *(slopes._replace(in_log_relative=first.in_log_relative) for slopes in others)]
-        for arm, slopes in enumerate(by_arm):
-            _differentiate(layout, models, arm, of, slopes, in_cumulative, in_log_relative)
-        joined = first._replace(
-            in_hazard=np.hstack([slopes.in_hazard for slopes in by_arm]),
-            in_remaining=np.vstack([slopes.in_remaining for slopes in by_arm]),
-        )
-        in_steps = by_step(joined, models.hazard, models.remaining, layout.events.time, layout.block, layout.horizon)
-        in_hazard = from_each_step(in_cumulative, layout.censorings)
-        influence = censoring_influence(self.censoring, models.censoring, in_hazard, in_log_relative)
+        layout, models = self.layout, self.models
+        in_cumulative, slopes, in_log_relative = _differentiate(layout, models, measure, by_term(response))
+        in_steps = by_step(slopes, models.hazard, models.remaining, layout.events.time, layout.block, layout.horizon)
+        in_hazard, by_model = from_each_step(in_cumulative, layout.censorings), in_log_relative[:, :, None] * response
+        influence = censoring_influence(self.censoring, models.censoring, in_hazard, by_model[0])
         for fit in self.events:
-            influence += fit.influence(in_steps[fit.kind - 1], layout.design.T @ joined.in_log_relative[fit.kind - 1])
+            influence += fit.influence(in_steps[fit.kind - 1], layout.design.T @ by_model[fit.kind])
         return influence

@@ -9,7 +9,8 @@ from paribus.core.errors import FitError
 from paribus.core.records import Measure
 from paribus.survival.cox import CoxFit, relative_hazards
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp, is_by
-from paribus.survival.incidence import Sum, by_step, in_blocks, incidence, no_slopes
+from paribus.survival.incidence import BATCH, by_step, in_blocks, look_ahead, look_back
+from paribus.survival.interpolation import grid_for, interpolate
 
 RIDGE = 1e-10  # For each row. It only keeps a coefficient finite where a group has no events.
 _MOST_EXACT = 50_000_000  # Rows times event times, past which neighbouring times share a block.
@@ -87,7 +88,15 @@ class CauseSpecific:
         block, time = self.blocks(measure.time, stratum), self.fits[0].steps.time[self._steps_of(stratum)]
         blocks = int(block.max()) + 1
         hazard, remaining = in_blocks(baselines, time, block, blocks, measure.time)
-        of = Sum(measure.place, measure.sign * share[:, None], np.eye(1, blocks)[0])
-        slopes = no_slopes(len(self.fits), blocks, len(share), 1)
-        predictions = measure.pick(incidence(hazard, remaining, relative, of, slopes))
-        return predictions, by_step(slopes, hazard, remaining, time, block, measure.time), slopes.in_log_relative
+        grid = grid_for(hazard, relative)
+        shares = interpolate(grid, relative, measure.sign * share, np.empty((0, 0)))[0]
+        slopes, at_points = np.zeros((blocks, len(self.fits) + 1, 1)), np.empty((2 + len(self.fits), len(shares)))
+        for first in range(0, len(shares), BATCH):
+            batch = slice(first, first + BATCH)
+            points, by_row = grid.points[:, batch].copy(), shares[None, batch]
+            ahead, at_start = look_ahead(hazard, remaining, points), np.ones(by_row.shape)
+            at_points[:2, batch] = ahead[0, :2]
+            at_points[2:, batch] = look_back(hazard, remaining, points, ahead, measure.place, at_start, by_row, slopes)
+        at_rows = interpolate(grid, relative, share, at_points)[1]
+        in_steps = by_step(slopes, hazard, remaining, time, block, measure.time)
+        return measure.pick(at_rows[:2]), in_steps, (measure.sign * share * at_rows[2:])[:, :, None]

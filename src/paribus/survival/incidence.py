@@ -2,10 +2,9 @@
 
 Time is cut into blocks. Within one, survival falls by exp(-hazard), and the causes share that fall in proportion
 to their hazards. With a single cause this is survival = exp(-cumulative hazard).
-"""
 
-import math
-from typing import NamedTuple
+`hazard` has shape (blocks, causes), and `relative` (causes, rows). Rows go in batches, along which the loops vectorise.
+"""
 
 import numpy as np
 
@@ -13,34 +12,16 @@ from paribus.core.arrays import Floats, Ints
 from paribus.core.compiled import inlined, kernel
 from paribus.core.links import exp_of_minus
 
-_SERIES_REACH = 8.0  # In cumulative hazard, from the middle row to the farthest.
-
-
-class Sum(NamedTuple):
-    """Parameters that are weighted sums of what rows can expect on reaching each block."""
-
-    measure: int  # 0 for the risk, 1 for the time lost.
-    by_row: Floats  # A column for each parameter.
-    by_block: Floats
-
-
-class Slopes(NamedTuple):
-    """The derivatives of such parameters, which run along the last axis."""
-
-    in_hazard: Floats  # By cause and block.
-    in_remaining: Floats
-    in_log_relative: Floats  # By cause and row.
-
-
-def no_slopes(causes: int, blocks: int, rows: int, parameters: int) -> Slopes:
-    return Slopes(*(np.zeros((*shape, parameters)) for shape in ((causes, blocks), (blocks,), (causes, rows))))
+BATCH = 64
+# What `look_ahead` gives after the risk and the time lost: a block's hazard, and its probability of an event over that.
+_TOTAL, _FALL_RATE = 2, 3
 
 
 @kernel
 def in_blocks(hazard: Floats, time: Floats, block: Ints, blocks: int, horizon: float) -> tuple[Floats, Floats]:
     """Each cause's hazard in each block, and the mean time that an event of the first cause there loses.
 
-    `hazard` has a row for each cause and a column for each step. Steps of block -1 are left out.
+    Here `hazard` has a row for each cause and a column for each step. Steps of block -1 are left out.
     """
     pooled, remaining = np.zeros((blocks, len(hazard))), np.zeros(blocks)
     for step in range(len(block)):
@@ -55,107 +36,104 @@ def in_blocks(hazard: Floats, time: Floats, block: Ints, blocks: int, horizon: f
 
 
 @inlined
-def look_ahead(hazard: Floats, remaining: Floats, relative: Floats, row: int, ahead: Floats) -> None:
-    """Fill in the risk and the time lost of a row that reaches each block, and its chance of an event there."""
-    risk = lost = 0.0
-    for block in range(len(remaining) - 1, -1, -1):
-        total = fall = 0.0
-        for cause in range(len(relative)):
-            total += hazard[block, cause] * relative[cause, row]
-        if total > 0:
-            fall = -math.expm1(-total)
-            own = fall * hazard[block, 0] * relative[0, row] / total
-            risk, lost = own + (1 - fall) * risk, own * remaining[block] + (1 - fall) * lost
-        ahead[block, 0], ahead[block, 1], ahead[block, 2] = risk, lost, fall
+def _fall_rate(total: float) -> float:
+    """(1 - exp(-total)) / total. Near 0 the subtraction would lose digits, so there it is a series."""
+    series = 1.0
+    for order in range(7, 1, -1):
+        series = 1 - total * series * (1 / order)
+    direct = (1 - exp_of_minus(total)) / max(total, 0.03)
+    return series if total < 0.03 else direct
 
 
 @kernel
-def _mean_survival(hazard: Floats, relative: Floats, share: Floats) -> Floats:
-    """At the start and after each block. Where rows are alike, a series in their moments spares a pass for each."""
-    cumulative, survival = np.zeros(len(hazard) + 1), np.zeros(len(hazard) + 1)
-    for block in range(len(hazard)):
-        cumulative[block + 1] = cumulative[block] + hazard[block, 0]
-    lowest = highest = relative[0]
-    for row in range(len(share)):
-        lowest, highest = min(lowest, relative[row]), max(highest, relative[row])
-    centre, reach = (lowest + highest) / 2, cumulative[-1] * (highest - lowest) / 2
-    if not reach < _SERIES_REACH:
-        for block in range(len(survival)):
-            total = 0.0
-            for row in range(len(share)):
-                total += share[row] * exp_of_minus(cumulative[block] * relative[row])
-            survival[block] = total
-        return survival
-    by_row, by_block, order, bound = share.copy(), np.empty(len(survival)), 0, 1.0
-    for block in range(len(survival)):
-        by_block[block] = exp_of_minus(cumulative[block] * centre)
-    while bound > 1e-14:
-        order, moment = order + 1, 0.0
-        for row in range(len(share)):
-            moment += by_row[row]
-            by_row[row] *= (centre - relative[row]) * (1 / order)
-        for block in range(len(survival)):
-            survival[block] += moment * by_block[block]
-            by_block[block] *= cumulative[block]
-        bound *= reach / order
-    return survival
+def batch_of(relative: Floats, rows: Ints) -> Floats:
+    batch = np.empty((len(relative), len(rows)))
+    for cause in range(len(relative)):
+        for place in range(len(rows)):
+            batch[cause, place] = relative[cause, rows[place]]
+    return batch
 
 
 @kernel
-def mean_incidence(hazard: Floats, remaining: Floats, relative: Floats, share: Floats) -> tuple[float, float]:
-    risk = lost = 0.0
-    if len(relative) == 1:
-        survival = _mean_survival(hazard, relative[0], share)
-        for block in range(len(remaining)):
-            lost += (survival[block] - survival[block + 1]) * remaining[block]
-        return survival[0] - survival[-1], lost
-    ahead = np.zeros((len(remaining), 3))
-    for row in range(len(share)):
-        if share[row] > 0:
-            look_ahead(hazard, remaining, relative, row, ahead)
-            risk, lost = risk + share[row] * ahead[0, 0], lost + share[row] * ahead[0, 1]
-    return risk, lost
-
-
-@inlined
-def look_back(
-    hazard: Floats, remaining: Floats, relative: Floats, row: int, ahead: Floats, of: Sum, slopes: Slopes
-) -> None:
-    """Add one row's part to the derivatives of a weighted sum of what `look_ahead` found."""
-    causes, reaching = len(relative), 0.0
-    for block in range(len(remaining)):
-        total, fall = 0.0, ahead[block, 2]
-        reaching += of.by_block[block]
+def look_ahead(hazard: Floats, remaining: Floats, relative: Floats) -> Floats:
+    """Shape (blocks + 1, 4, rows): first the risk and the time lost of a row that reaches each block."""
+    (blocks, causes), rows = hazard.shape, relative.shape[1]
+    ahead = np.zeros((blocks + 1, 4, rows))
+    for block in range(blocks - 1, -1, -1):
         for cause in range(causes):
-            total += hazard[block, cause] * relative[cause, row]
-        if total > 0:
-            own, cost = hazard[block, 0] * relative[0, row] / total, remaining[block] if of.measure else 1.0
-            later = ahead[block + 1, of.measure] if block + 1 < len(remaining) else 0.0
-            for parameter in range(of.by_row.shape[1]):
-                pull = reaching * of.by_row[row, parameter]
-                slopes.in_remaining[block, parameter] += pull * fall * own * of.measure
-                for cause in range(causes):
-                    more_events = (1 - fall) * own + fall / total * ((cause == 0) - own)
-                    slope = pull * relative[cause, row] * (more_events * cost - (1 - fall) * later)
-                    slopes.in_hazard[cause, block, parameter] += slope
-                    slopes.in_log_relative[cause, row, parameter] += slope * hazard[block, cause]
-        reaching *= 1 - fall
+            for row in range(rows):
+                ahead[block, _TOTAL, row] += hazard[block, cause] * relative[cause, row]
+        for row in range(rows):
+            ahead[block, _FALL_RATE, row] = _fall_rate(ahead[block, _TOTAL, row])
+        for measure in range(2):
+            cost = hazard[block, 0] * (remaining[block] if measure else 1.0)
+            for row in range(rows):
+                later = ahead[block + 1, measure, row]
+                change = cost * relative[0, row] - ahead[block, _TOTAL, row] * later
+                ahead[block, measure, row] = later + ahead[block, _FALL_RATE, row] * change
+    return ahead
 
 
 @kernel
-def incidence(hazard: Floats, remaining: Floats, relative: Floats, of: Sum, slopes: Slopes) -> Floats:
-    """Each row's risk and time lost. It also fills in `slopes`."""
-    predictions, ahead = np.empty((2, relative.shape[1])), np.zeros((len(remaining), 3))
-    for row in range(relative.shape[1]):
-        look_ahead(hazard, remaining, relative, row, ahead)
-        look_back(hazard, remaining, relative, row, ahead, of, slopes)
-        predictions[0, row], predictions[1, row] = ahead[0, 0], ahead[0, 1]
+def look_back(
+    hazard: Floats,
+    remaining: Floats,
+    relative: Floats,
+    ahead: Floats,
+    measure: int,
+    by_block: Floats,
+    by_row: Floats,
+    slopes: Floats,
+) -> Floats:
+    """The derivatives of each row's sum of `ahead`, weighted `by_block`, in its log relative hazards.
+
+    `by_block` has shape (blocks, rows), less any last blocks of no weight. Parameters weight those sums `by_row`,
+    (parameters, rows). Their derivatives in each hazard and in `remaining` are added to `slopes`, (blocks, causes + 1,
+    parameters).
+    """
+    (blocks, causes), rows = hazard.shape, relative.shape[1]
+    in_log_relative, unit = np.zeros((causes, rows)), np.empty((causes + 1, rows))
+    reaching, in_total = np.zeros(rows), np.empty(rows)
+    for block in range(blocks):
+        first, cost = hazard[block, 0], remaining[block] if measure else 1.0
+        for row in range(rows if block < len(by_block) else 0):
+            reaching[row] += by_block[block, row]
+        for row in range(rows):
+            total, rate = ahead[block, _TOTAL, row], ahead[block, _FALL_RATE, row]
+            staying, own = 1 - total * rate, first * relative[0, row] / max(total, 1e-300)
+            in_total[row] = reaching[row] * (own * cost * (staying - rate) - staying * ahead[block + 1, measure, row])
+        for row in range(rows):
+            unit[causes, row] = reaching[row] * ahead[block, _FALL_RATE, row] * relative[0, row]
+            reaching[row] *= 1 - ahead[block, _TOTAL, row] * ahead[block, _FALL_RATE, row]
+        for cause in range(causes):
+            directly, own = 0.0 if cause else cost, hazard[block, cause]
+            for row in range(rows):
+                unit[cause, row] = in_total[row] * relative[cause, row] + directly * unit[causes, row]
+                in_log_relative[cause, row] += unit[cause, row] * own
+        for place in range(causes + 1):
+            for parameter in range(len(by_row)):
+                total = 0.0
+                for row in range(rows):
+                    total += unit[place, row] * by_row[parameter, row]
+                slopes[block, place, parameter] += total if place < causes else total * first * measure
+    return in_log_relative
+
+
+@kernel
+def incidence(hazard: Floats, remaining: Floats, relative: Floats) -> Floats:
+    """Each row's risk and time lost."""
+    rows = relative.shape[1]
+    predictions = np.empty((2, rows))
+    for first in range(0, rows, BATCH):
+        ahead = look_ahead(hazard, remaining, batch_of(relative, np.arange(first, min(first + BATCH, rows))))
+        for place in range(ahead.shape[2]):
+            predictions[0, first + place], predictions[1, first + place] = ahead[0, 0, place], ahead[0, 1, place]
     return predictions
 
 
-def by_step(slopes: Slopes, hazard: Floats, remaining: Floats, time: Floats, block: Ints, horizon: float) -> Floats:
-    """The derivatives in each cause's hazard at each step, by way of `in_blocks`."""
-    in_hazard, first = slopes.in_hazard[:, block], hazard[block, 0]
+def by_step(slopes: Floats, hazard: Floats, remaining: Floats, time: Floats, block: Ints, horizon: float) -> Floats:
+    """From `look_back`'s, the derivatives in the hazards that `in_blocks` took: (causes, steps, parameters)."""
+    in_steps, first = slopes.transpose(1, 0, 2).take(block, axis=1), hazard[block, 0]
     moves = np.divide(np.maximum(horizon - time, 0) - remaining[block], first, out=0 * first, where=first > 0)
-    in_hazard[0] += slopes.in_remaining[block] * moves[:, None]
-    return np.asarray(in_hazard * (block >= 0)[:, None])
+    in_steps[0] += in_steps[-1] * moves[:, None]
+    return np.asarray(in_steps[:-1] * (block >= 0)[:, None])
