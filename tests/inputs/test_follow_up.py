@@ -57,6 +57,15 @@ def test_dates_in_a_frame(data, convert):
     assert_as_by_days(data, data.assign(entry=convert(data["entry"]), exit=convert(data["exit"])), delayed_entry=False)
 
 
+@pytest.mark.parametrize("style", ["%Y-%m-%dT%H:%M:%S", "%a %d/%m/%Y %I:%M:%S %p"])
+def test_times_of_day_on_one_date_are_told_apart(data, style):
+    clocks = np.random.default_rng(1).integers(40_000, size=(2, 300)).cumsum(axis=0)
+    data["entry"] = data["entry"][0] + pd.to_timedelta(clocks[0], "s")
+    data["exit"] = data["entry"][0].floor("D") + pd.to_timedelta(data["time"] * 86_400 + clocks[1], "s")
+    data["time"] = (data["exit"] - data["entry"]) / pd.Timedelta(days=1)
+    assert_as_by_days(data, written(data, style))
+
+
 def test_the_unit_of_dates(data):
     weeks = run(data, "unadjusted", outcome=until(**DATES | {"horizon": 100, "unit": "weeks"}))
     assert_same(weeks, run(data.assign(time=data["time"] / 7), "unadjusted", outcome=until(100)))
@@ -117,6 +126,7 @@ def test_ambiguous_dates_are_refused_until_their_order_is_named(data):
         ("03/25/2005", "not day first as other dates are"),
         ("31/02/2005", "as a whole date"),
         ("03/2005", "as a whole date"),
+        ("25/03/2005 25:00", "as a whole date"),
         ("unknown", "as a whole date"),
         ("31/12/9999", "stand-in"),
         ("01/01/1900", "stand-in"),

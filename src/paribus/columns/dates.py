@@ -25,6 +25,7 @@ _CLOCK = re.compile(
     r"(?:[t\s,:]+(?=\d{1,2}:)|t(?=\d{6})|(?<=\d{4})\s(?=\d\d\.\d\d$))(\d{1,2})[:.]?(\d\d)(?::?(\d\d(?:\.\d+)?))?"
     r"\s*(?:([ap])\.?m\.?)?\s*(?:z|utc|[a-z]{2,3}t|[-+]\d\d(?::?\d\d)?)?$",
 )
+_MISSING = {*MISSING_TEXTS, "NaT"}
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,\s]+")
 _PART = re.compile(r"([0-9]+)(?:st|nd|rd|th)?|([a-z]+)")
 _PACKED = {"ymd": (4, 6), "dmy": (2, 4), "mdy": (2, 4)}  # Where eight digits are cut.
@@ -41,7 +42,7 @@ _MOST_STAND_INS, _FEWEST_REAL, _FAR_IN_DAYS = 3, 5, 3_000
 
 class _Written(NamedTuple):
     style: str  # Dates of one style must all have one order.
-    days: dict[str, float]  # The day under each order that gives a real date.
+    days: dict[str, int]  # The day under each order that gives a real date.
 
 
 def time_between(entry: "pd.Series[Any]", exit: "pd.Series[Any]", order: str | None, unit: str) -> Floats:
@@ -166,8 +167,8 @@ def refuse_far_from_the_rest(series: "pd.Series[Any]", days: Floats) -> None:
     distinct = np.unique(days[~np.isnan(days)])
     for few in range(1, min(_MOST_STAND_INS, len(distinct) - _FEWEST_REAL) + 1):
         for apart, rest in ((distinct[:few], distinct[few:]), (distinct[-few:], distinct[:-few])):
-            gap = max(rest[0] - apart[-1], apart[0] - rest[-1])
-            _refuse_stand_in(series, np.isin(days, apart) & (gap > max(_FAR_IN_DAYS, np.ptp(rest))))
+            distance = max(rest[0] - apart[-1], apart[0] - rest[-1])
+            _refuse_stand_in(series, np.isin(days, apart) & (distance > max(_FAR_IN_DAYS, np.ptp(rest))))
 
 
 def _refuse_stand_ins(series: "pd.Series[Any]", days: Floats) -> None:
@@ -196,15 +197,22 @@ class _Dates:
         self.series = series
         self.written: list[_Written | None] = []
         if series.dtype.kind != "M":
-            self.code, distinct = distinct_values(series, str(series.name))
-            texts = map(as_text, distinct)
-            self.written = [None if text in (*MISSING_TEXTS, "NaT") else _read(text.lower()) for text in texts]
+            code, distinct = distinct_values(series.astype(object), str(series.name))
+            # Timestamps seldom repeat, but their dates do, and those take the longest to read.
+            places: dict[str | None, int] = {}
+            of_text, within_day = [], []
+            for text in map(as_text, distinct):
+                date, clock = (None, 0.0) if text in _MISSING else _without_clock(text)
+                of_text.append(places.setdefault(date, len(places)))
+                within_day.append(clock)
+            self.code, self.within_day = np.array([*of_text, -1])[code], np.array([*within_day, 0])[code]
+            self.written = [None if date is None else _read(date) for date in places]
             self._refuse_half_converted()
 
     def _refuse_half_converted(self) -> None:
         """A spreadsheet that expects the other order swaps day and month where it can, and leaves the rest as text."""
         typed = [place for place, one in enumerate(self.written) if one and one.days and one.style.startswith("nn")]
-        dates = [value for value in self.series.dropna() if isinstance(value, datetime.date)] if typed else []
+        dates = [value for value in self.series.dropna().tolist() if isinstance(value, datetime.date)] if typed else []
         if dates and all(date.day <= 12 for date in dates):
             self.refuse(
                 typed[0],
@@ -218,16 +226,16 @@ class _Dates:
             days: Floats = (moments - np.datetime64(0, "D")) / np.timedelta64(1, "D") + _EPOCH
             return days
         values = [np.nan if one is None else one.days[orders[one.style]] for one in self.written]
-        return np.array([*values, np.nan])[self.code]  # A missing value's code is -1.
+        return np.asarray(np.array([*values, np.nan])[self.code] + self.within_day)  # A missing value's code is -1.
 
     def refuse(self, place: int, finding: str, advice: str) -> NoReturn:
-        """`place` is that of a distinct text."""
+        """`place` is that of a distinct date."""
         _refuse(self.series, int(np.argmax(self.code == place)), finding, advice)
 
 
 def _settle_orders(columns: list[_Dates], named: str | None, spans: bool = False) -> dict[str, str]:
     """For each style of date, the one order that fits all those written in it. `spans` are an entry and an exit."""
-    by_style: dict[str, list[tuple[_Dates, int, dict[str, float]]]] = defaultdict(list)
+    by_style: dict[str, list[tuple[_Dates, int, dict[str, int]]]] = defaultdict(list)
     for column in columns:
         for place, one in enumerate(column.written):
             if one is not None:
@@ -276,16 +284,24 @@ def _backwards(columns: list[_Dates], orders: dict[str, str]) -> int:
 
 
 def is_date(text: str) -> bool:
-    return bool(_read(text.lower()).days)
+    return bool(_read(_without_clock(text)[0]).days)
+
+
+def _without_clock(text: str) -> tuple[str, float]:
+    """The date in lower case, and the share of its day that has passed. An impossible time leaves no date."""
+    text = text.lower()
+    if not (clock := _CLOCK.search(text)):
+        return text, 0.0
+    hours, minutes, seconds, half = clock.groups()
+    hour = int(hours) % 12 + 12 * (half == "p") if half else int(hours)
+    within_day = (hour + (int(minutes) + float(seconds or 0) / 60) / 60) / 24
+    return text[: clock.start()] if within_day <= 1 else "", within_day
 
 
 def _read(text: str) -> _Written:
-    within_day, text = 0.0, _WEEKDAY.sub("", text)
-    if clock := _CLOCK.search(text):
-        hour = int(clock[1]) % 12 + 12 * (clock[4] == "p") if clock[4] else int(clock[1])
-        within_day, text = (hour + (int(clock[2]) + float(clock[3] or 0) / 60) / 60) / 24, text[: clock.start()]
+    text = _WEEKDAY.sub("", text)
     parts = [digits or word for digits, word in _PART.findall(text)]
-    if within_day > 1 or not text[:1].isalnum():
+    if not text[:1].isalnum():
         return _Written("", {})
     if len(parts) == 1 and len(digits := parts[0].zfill(8)) == 8 and len(parts[0]) > 6:
         style = "packed"
@@ -297,7 +313,7 @@ def _read(text: str) -> _Written:
     else:
         return _Written("", {})
     days = {order: _ordinal(**dict(zip(order, fields, strict=True))) for order, fields in cut.items()}
-    return _Written(style, {order: day + within_day for order, day in days.items() if day})
+    return _Written(style, {order: day for order, day in days.items() if day})
 
 
 def _ordinal(d: str, m: str, y: str) -> int:
