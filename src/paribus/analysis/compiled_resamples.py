@@ -19,7 +19,7 @@ from paribus.models.nuisance import Fitter
 from paribus.models.regression import single_shifts
 from paribus.outcomes.time_to_event import Timed
 from paribus.survival.augmented import Layout, augment, fit_models
-from paribus.survival.cox import HAZARD, efron_sums, maximise, relative_hazards
+from paribus.survival.cox import HAZARD, efron_sums, linear_predictor, maximise, relative_hazards
 from paribus.survival.cox_in_step import fit_in_step
 from paribus.survival.follow_up import Steps
 from paribus.survival.incidence import in_blocks, incidence
@@ -85,7 +85,7 @@ def _cox(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
     model, horizons, shifts = hazards.fits[0], outcome.times, single_shifts(hazards.design)
     start, blocks = np.array([fit.coefficients for fit in hazards.fits]), np.array(list(map(hazards.blocks, horizons)))
     in_population, people = sample.everyone.share, model.count * (model.mass > 0)
-    order = np.argsort(-model.steps.of_row, kind="stable")
+    order, design = np.argsort(-model.steps.of_row, kind="stable"), np.ascontiguousarray(hazards.design)
 
     def by_horizon(draws: Floats) -> dict[float, Floats]:
         fitted = np.full((len(draws), *start.shape), np.nan)
@@ -100,7 +100,7 @@ def _cox(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
                 model.design, model.steps, model.mass, model.count, model.ridge, start, draws[left]
             )
         shares = draws * in_population
-        means = _incidence_each(hazards.design, fitted, baselines, model.steps.time, blocks, np.array(horizons), shares)
+        means = _incidence_each(design, fitted, baselines, model.steps.time, blocks, np.array(horizons), shares)
         log_ratios = np.full((len(draws), 2), np.nan) if shifts is None else fitted[:, 0] @ shifts.T
         means = np.concatenate([means, np.broadcast_to(log_ratios, means.shape)], axis=3)
         means[:, :, ~np.isfinite(fitted).all(axis=(1, 2))] = np.nan
@@ -221,7 +221,9 @@ def _cox_each(
         mass, people = _times(draws[resample], weight), _times(draws[resample], count)
         for cause in range(causes):
             coefficients = maximise(design, steps, cause + 1, mass, people, ridge, start[cause])
-            sums = efron_sums(steps, cause + 1, mass, people, relative_hazards(design, coefficients))[0]
+            sums = efron_sums(steps, cause + 1, mass, people, relative_hazards(linear_predictor(design, coefficients)))[
+                0
+            ]
             for term in range(terms):
                 fitted[resample, cause, term] = coefficients[term]
             for step in range(len(sums)):
@@ -240,7 +242,7 @@ def _incidence_each(
         population = shares[resample].sum()
         for arm in range(2):
             for cause in range(causes):
-                for row, value in enumerate(relative_hazards(design[arm], fitted[resample, cause])):
+                for row, value in enumerate(relative_hazards(linear_predictor(design[arm], fitted[resample, cause]))):
                     relative[cause, row] = value
             for place in range(len(horizons)):
                 block = blocks[place]

@@ -1,6 +1,7 @@
 """The g-formula on a Cox model, or on one for each competing cause (Benichou and Gail 1990; Chen and Tsiatis 2001)."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -37,7 +38,10 @@ def estimate(sample: Sample, response: Response, fits: NuisanceFits, analysis: R
     for population in sample.populations:
         predictions, of_models = hazards.predict(response.measure, population.share)
         means, influence = standardise(population, predictions)
-        log_ratios, gradient = conditional_shifts(population, hazards.design, model.coefficients)
+        log_ratios, gradient = fits.remember(
+            (_key(fits), population.member.tobytes()),
+            partial(conditional_shifts, population, hazards.design, model.coefficients),
+        )
         log_ratios = log_ratios if has_ratio else np.full(len(means), np.nan)
         influence = np.hstack([influence + of_models, model.influence_of_coefficients(gradient)])
         yield Estimates(
@@ -61,4 +65,8 @@ def hazards_of(sample: Sample, fits: NuisanceFits) -> CauseSpecific:
             sample.outcome.follow_up, fits.designs["outcome_model"], sample.arm, sample.weight, until
         )
 
-    return fits.remember(("hazards", fits.analysis.models["outcome_model"], fits.analysis.follow_up), fit)
+    return fits.remember(_key(fits), fit)
+
+
+def _key(fits: NuisanceFits) -> Hashable:
+    return "hazards", fits.analysis.models["outcome_model"], fits.analysis.follow_up

@@ -12,6 +12,7 @@ from paribus.cohort.outcome import Outcome, Remember, Response
 from paribus.cohort.sample import Sample
 from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.cached import cached_property
 from paribus.core.errors import DataError
 from paribus.core.notes import Note, Private
 from paribus.core.records import Family, FollowUpSummary, Measure
@@ -50,7 +51,7 @@ class Timed(Outcome):
     def family(self) -> Family:
         return "gaussian"  # Pseudo-observations are not for classifiers.
 
-    @property
+    @cached_property
     def measures(self) -> list[Measure]:
         names = ("risk", "time_lost" if len(self.labels) > 1 else "rmst")
         return [Measure(name, horizon, origin=self.origin) for horizon in sorted(self.asked.horizon) for name in names]
@@ -59,7 +60,7 @@ class Timed(Outcome):
     def origin(self) -> float:
         return self.asked.origin or 0.0
 
-    @property
+    @cached_property
     def curve(self) -> list[Measure]:
         if (points := self.asked.curve) is None:
             return []
@@ -71,7 +72,7 @@ class Timed(Outcome):
             if not np.isclose(time, horizons, atol=0).any()
         ]
 
-    @property
+    @cached_property
     def times(self) -> list[float]:
         return sorted({measure.time or 0 for measure in (*self.measures, *self.curve)})
 

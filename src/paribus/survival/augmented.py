@@ -16,7 +16,7 @@ from paribus.core.arrays import Floats, Ints, by_term, stable_order
 from paribus.core.compiled import inlined, kernel
 from paribus.core.errors import FitError
 from paribus.survival.censoring import censoring_influence, cumulative_hazard
-from paribus.survival.cox import HAZARD, CoxFit, efron_sums, maximise, relative_hazards
+from paribus.survival.cox import HAZARD, CoxFit, efron_sums, linear_predictor, maximise, relative_hazards
 from paribus.survival.follow_up import MISSING, FollowUp, Steps, from_each_step
 from paribus.survival.hazard_terms import HazardTerms, risk_sets
 from paribus.survival.incidence import BATCH, batch_of, by_step, in_blocks, look_ahead, look_back
@@ -89,7 +89,7 @@ def fit_models(layout: Layout, mass: Floats, count: Floats, start: Floats) -> Mo
     for model in range(3):
         steps, kind = events if model else layout.censorings, max(model, 1)
         fitted = maximise(design, steps, kind, mass, count, layout.precision[model], start[model])
-        own = relative_hazards(design, fitted)
+        own = relative_hazards(linear_predictor(design, fitted))
         for term in range(len(fitted)):
             coefficients[model, term] = fitted[term]
         for row in range(len(mass)):
@@ -218,9 +218,11 @@ class Augmented:
     def influence(self, measure: int, response: Floats) -> Floats:
         """What estimating the models adds to parameters with this derivative in each row's pseudo-observation."""
         layout, models = self.layout, self.models
-        in_cumulative, slopes, in_log_relative = _differentiate(layout, models, measure, by_term(response))
+        by_row = by_term(response)
+        in_cumulative, slopes, in_log_relative = _differentiate(layout, models, measure, by_row)
         in_steps = by_step(slopes, models.hazard, models.remaining, layout.events.time, layout.block, layout.horizon)
-        in_hazard, by_model = from_each_step(in_cumulative, layout.censorings), in_log_relative[:, :, None] * response
+        in_hazard = from_each_step(np.asfortranarray(in_cumulative), layout.censorings)
+        by_model = [(own * by_row).T for own in in_log_relative]
         influence = censoring_influence(self.censoring, models.censoring, in_hazard, by_model[0])
         for fit in self.events:
             influence += fit.influence(in_steps[fit.kind - 1], layout.design.T @ by_model[fit.kind])

@@ -20,6 +20,7 @@ _FARTHEST = 4  # In SDs. One outlier must not decide a hazard.
 _LARGEST_PRODUCT = 9
 _MOST_PAIRED = 64
 _PROPOSED = 16
+_ROWS_IN_CACHE = 1_024
 _SHAPES_WORTH = 12  # A predictor's curves and steps are so alike that they are worth about this many tests.
 
 _RANKS = (np.arange(_BINS) + 0.5) / _BINS
@@ -60,19 +61,24 @@ class Predictors:
 
     def propose(self, added: Floats, coefficients: Floats, arm: Ints, residual: Floats, variance: Floats) -> Floats:
         """The candidates with the largest score statistics, each taken alone. Shape (rows, candidates)."""
-        paired = self.linear[:, np.sort(np.argsort(-np.abs(coefficients), kind="stable")[:_MOST_PAIRED])]
-        parents = np.hstack([np.ones((len(arm), 1)), added])
-        firsts, totals = np.hstack([parents, paired]), np.bincount(arm, variance).astype(np.float64)
+        paired = np.sort(np.argsort(-np.abs(coefficients), kind="stable")[:_MOST_PAIRED])
+        parents, totals = np.hstack([np.ones((len(arm), 1)), added]), np.bincount(arm, variance).astype(np.float64)
 
-        sums = np.empty((3, len(totals), firsts.shape[1], paired.shape[1]))
+        def first_factor(place: int) -> Floats:
+            is_parent = place < parents.shape[1]
+            return parents[:, place] if is_parent else self.linear[:, paired[place - parents.shape[1]]]
+
+        sums = np.zeros((3, len(totals), parents.shape[1] + len(paired), len(paired)))
         for place in range(len(totals)):
-            rows = np.flatnonzero(arm == place)
-            first, second = firsts[rows].T, paired[rows]
-            weighted = first * variance[rows]
-            sums[:, place] = (first * residual[rows]) @ second, weighted @ second, (weighted * first) @ second**2
+            own = np.flatnonzero(arm == place)
+            for rows in np.array_split(own, 1 + len(own) // _ROWS_IN_CACHE):
+                second = self.linear.take(rows, axis=0).take(paired, axis=1)
+                first = np.hstack([parents[rows], second]).T
+                weighted = first * variance[rows]
+                sums[:, place] += (first * residual[rows]) @ second, weighted @ second, (weighted * first) @ second**2
         of_products = _statistics(sums, totals)
         of_products[0, 0] = 0  # These are the main effects.
-        of_products[:, parents.shape[1] :] *= np.tri(paired.shape[1])
+        of_products[:, parents.shape[1] :] *= np.tri(len(paired))
         by_bin = _sums_by_bin(self.bins, parents, arm, residual, variance)
         of_shapes = [
             _statistics(np.array([by_bin[0] @ shapes, by_bin[1] @ shapes, by_bin[2] @ shapes**2]), totals)
@@ -90,7 +96,7 @@ class Predictors:
                 shape = of_shapes[kind - 1][where, first, second].argmax()
                 column = parents[:, first] * _FAMILIES[kind - 1][self.bins[second], shape]
             else:
-                column = firsts[:, first] * paired[:, second]
+                column = first_factor(int(first)) * self.linear[:, paired[second]]
             columns.append(column.clip(-_LARGEST_PRODUCT, _LARGEST_PRODUCT) * (arm == where - 1 if where else 1))
         return np.array(columns).reshape(-1, len(arm)).T
 

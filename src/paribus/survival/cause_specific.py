@@ -27,8 +27,8 @@ class CauseSpecific:
     @classmethod
     def fit(cls, follow_up: FollowUp, design: Floats, arm: Ints, weight: Floats, until: float) -> "CauseSpecific":
         """The design's first column is the intercept, for which the baseline stands; or it numbers several from 1."""
-        stratum, design = design[:, :, 0].round().astype(np.int64) - 1, np.ascontiguousarray(design[:, :, 1:])
-        seen, own = design[arm, np.arange(len(arm))], stratum[arm, np.arange(len(arm))]
+        stratum, design = design[:, :, 0].round().astype(np.int64) - 1, design[:, :, 1:]
+        seen, own = np.ascontiguousarray(design[arm, np.arange(len(arm))]), stratum[arm, np.arange(len(arm))]
         if len(np.unique(stratum)) > len(np.unique(own)):
             raise FitError(
                 "A stratum of the Cox model has nobody in one arm.\n"
@@ -66,7 +66,7 @@ class CauseSpecific:
         predictions, influence = np.zeros((2, len(share), len(self.design)))
         baselines = np.array([fit.hazard for fit in self.fits])
         for arm, layer in enumerate(self.design):
-            relative = np.array([relative_hazards(layer, fit.coefficients) for fit in self.fits])
+            relative = np.array([relative_hazards(layer @ fit.coefficients) for fit in self.fits])
             in_steps, in_rows = np.zeros((*baselines.shape, 1)), np.zeros((*relative.shape, 1))
             order, sizes = stable_order(self.stratum[arm]), np.bincount(self.stratum[arm])
             for stratum, rows in enumerate(np.split(order, sizes.cumsum()[:-1])):

@@ -1,6 +1,6 @@
-"""The chance of staying uncensored: a Cox model with the product-limit baseline of Kalbfleisch and Prentice (1973).
+"""The probability of remaining uncensored: a Cox model with Kalbfleisch and Prentice's (1973) product-limit baseline.
 
-A row stays through a step with chance exp(-relative hazard * the step's hazard). With no covariates that is the
+A row stays through a step with probability exp(-relative hazard * the step's hazard). With no covariates that is the
 Kaplan-Meier estimate of censoring.
 """
 
@@ -11,7 +11,7 @@ import numpy as np
 from paribus.core.arrays import Floats, sum_by
 from paribus.core.compiled import kernel
 from paribus.survival.cox import CoxFit
-from paribus.survival.follow_up import Steps, up_to_each_step
+from paribus.survival.follow_up import Steps, at_steps, up_to_each_step
 
 
 @kernel
@@ -61,8 +61,8 @@ def censoring_influence(fit: CoxFit, cumulative: Floats, in_hazard: Floats, in_l
     odds = censored * fit.relative / np.expm1(np.clip(hazard * fit.relative, 1e-150, 700))
     bend = (fit.mass * odds * (odds + fit.relative))[:, None]
     slope = sum_by(step, bend, len(cumulative))
-    lever = np.divide(in_hazard, slope, out=np.zeros_like(in_hazard), where=slope > 0)
-    stayed = up_to_each_step(lever, fit.steps)[step - censored]
-    of_baseline: Floats = fit.mass[:, None] * (odds[:, None] * lever[step] - fit.relative[:, None] * stayed)
-    in_log_relative = in_log_relative + of_baseline - bend * hazard[:, None] * lever[step]
+    in_equation = np.divide(in_hazard, slope, out=np.zeros_like(in_hazard), where=slope > 0)
+    own, stayed = at_steps(in_equation, step), at_steps(up_to_each_step(in_equation, fit.steps), step - censored)
+    of_baseline: Floats = fit.mass[:, None] * (odds[:, None] * own - fit.relative[:, None] * stayed)
+    in_log_relative = in_log_relative + of_baseline - bend * hazard[:, None] * own
     return of_baseline + fit.influence_of_coefficients(fit.design.T @ in_log_relative)

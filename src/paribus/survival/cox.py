@@ -5,16 +5,16 @@ A row's `mass` is its weight times its number of draws, and its `count` is the n
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from paribus.core.arrays import Floats, sum_by
+from paribus.core.cached import cached_property
 from paribus.core.compiled import kernel
 from paribus.core.errors import FitError
 from paribus.core.links import exponential
 from paribus.learners.newton import cholesky, gram, solve
-from paribus.survival.follow_up import Steps, at_risk_at_each_step, while_at_risk
+from paribus.survival.follow_up import Steps, at_risk_at_each_step, at_steps, while_at_risk
 
 _MOST_STEPS = 100
 _LARGEST_LOG = 300.0  # Squares of relative hazards must not overflow.
@@ -25,14 +25,22 @@ HAZARD, _HAZARD_LEFT, _SQUARE, _SQUARE_LEFT, _SQUARE_LEFT_TWICE, _FAILED = range
 
 
 @kernel
-def relative_hazards(design: Floats, coefficients: Floats) -> Floats:
-    relative = np.zeros(len(design))
-    for row in range(len(design)):
-        for term in range(len(coefficients)):
-            relative[row] += design[row, term] * coefficients[term]
-    for row in range(len(design)):
-        relative[row] = exponential(min(max(relative[row], -_LARGEST_LOG), _LARGEST_LOG))
+def relative_hazards(log_relative: Floats) -> Floats:
+    relative = np.empty(len(log_relative))
+    for row in range(len(relative)):
+        relative[row] = exponential(min(max(log_relative[row], -_LARGEST_LOG), _LARGEST_LOG))
     return relative
+
+
+@kernel
+def linear_predictor(design: Floats, coefficients: Floats) -> Floats:
+    linear = np.empty(len(design))
+    for row in range(len(design)):
+        total = 0.0
+        for term in range(len(coefficients)):
+            total += design[row, term] * coefficients[term]
+        linear[row] = total
+    return linear
 
 
 @kernel
@@ -68,42 +76,49 @@ def efron_sums(steps: Steps, kind: int, mass: Floats, count: Floats, relative: F
 
 
 @kernel
+def _add_row(totals: Floats, place: int, factor: float, values: Floats, row: int) -> None:
+    for term in range(totals.shape[1]):
+        totals[place, term] += factor * values[row, term]
+
+
+@kernel
 def _slopes(
     design: Floats, steps: Steps, kind: int, mass: Floats, relative: Floats, sums: Floats
 ) -> tuple[Floats, Floats]:
     """The score and the information."""
     rows, terms = design.shape
     size = len(steps.time)
-    cumulative = np.zeros(size)
+    # `totals` has a row for each step's risk set, and one more for its failures if they are tied.
+    cumulative, of_tied, places = np.zeros(size), np.zeros(size, np.int64), size
     for stratum in range(len(steps.bounds) - 1):
         for step in range(steps.bounds[stratum] + 1, steps.bounds[stratum + 1]):
             cumulative[step] = cumulative[step - 1] + sums[step, HAZARD]
-    score, expected = np.zeros(terms), np.empty(rows)
-    totals = np.zeros((2 * size, terms))  # Of each step's risk set, and then of each step's failures.
+            if sums[step, _SQUARE_LEFT] > 0:
+                of_tied[step], places = places, places + 1
+    score, expected, totals = np.zeros(terms), np.empty(rows), np.zeros((places, terms))
     for row in range(rows):
         step, failed, pull = steps.of_row[row], steps.failure[row] == kind, mass[row] * relative[row]
         expected[row] = pull * (cumulative[step] - failed * sums[step, _HAZARD_LEFT])
         if len(steps.before_row):
             expected[row] -= pull * cumulative[steps.before_row[row]]
-            for term in range(terms):
-                totals[steps.before_row[row], term] -= pull * design[row, term]
+            _add_row(totals, steps.before_row[row], -pull, design, row)
+        if failed and of_tied[step]:
+            _add_row(totals, of_tied[step], pull, design, row)
+        _add_row(totals, step, pull, design, row)
+        residual = failed * mass[row] - expected[row]
         for term in range(terms):
-            score[term] += (failed * mass[row] - expected[row]) * design[row, term]
-            totals[step, term] += pull * design[row, term]
-            totals[size + step, term] += failed * pull * design[row, term]
+            score[term] += residual * design[row, term]
     for stratum in range(len(steps.bounds) - 1):
         for step in range(steps.bounds[stratum + 1] - 2, steps.bounds[stratum], -1):
-            for term in range(terms):
-                totals[step, term] += totals[step + 1, term]
-    # Completing the square leaves two weighted outer products for each step.
-    weight = np.zeros(2 * size)
+            _add_row(totals, step, 1.0, totals, step + 1)
+    # Completing the square leaves a weighted outer product for each row of the totals.
+    weight = np.empty(places)
     for step in range(size):
-        if sums[step, _SQUARE] > 0:
+        weight[step] = sums[step, _SQUARE]
+        if of_tied[step]:
             left = sums[step, _SQUARE_LEFT] / sums[step, _SQUARE]
-            weight[step] = sums[step, _SQUARE]
-            weight[size + step] = sums[step, _SQUARE_LEFT_TWICE] - left * sums[step, _SQUARE_LEFT]
-            for term in range(terms):
-                totals[step, term] -= left * totals[size + step, term]
+            weight[of_tied[step]] = sums[step, _SQUARE_LEFT_TWICE] - left * sums[step, _SQUARE_LEFT]
+            _add_row(totals, step, -left, totals, of_tied[step])
     information, of_means = gram(design, expected), gram(totals, weight)
     for term in range(terms):
         for other in range(terms):
@@ -120,7 +135,7 @@ def maximise(
     best, trial, move = start.copy(), start.copy(), np.zeros(terms)
     highest, length = -np.inf, 1.0
     for _ in range(_MOST_STEPS if terms else 0):
-        relative = relative_hazards(design, trial)
+        relative = relative_hazards(linear_predictor(design, trial))
         sums, likelihood = efron_sums(steps, kind, mass, count, relative)
         for term in range(terms):
             likelihood -= ridge[term] * trial[term] ** 2 / 2
@@ -175,7 +190,7 @@ class CoxFit:
 
     @cached_property
     def relative(self) -> Floats:
-        return relative_hazards(self.design, self.coefficients)
+        return relative_hazards(linear_predictor(self.design, self.coefficients))
 
     @cached_property
     def failed(self) -> Floats:
@@ -215,22 +230,26 @@ class CoxFit:
 
     def _exposure(self, by_step: Floats, spared_by_ties: Floats) -> Floats:
         """For each row, a quantity summed over the steps at which it is at risk, times its mass and hazard."""
-        summed = while_at_risk(by_step, self.steps) - self.failed * spared_by_ties[self.steps.of_row]
+        summed = while_at_risk(by_step, self.steps) - self.failed * at_steps(spared_by_ties, self.steps.of_row)
         exposure: Floats = (self.mass * self.relative)[:, None] * summed
         return exposure
 
-    def _per_failure(self, by_step: Floats) -> Floats:
-        """Each step's value, shared among the rows that failed at it."""
+    @cached_property
+    def _share_of_failures(self) -> Floats:
+        """A column with each row's, at its own step."""
         total = self._sums[self.steps.of_row, _FAILED]
         share = np.divide(self.mass, total, out=np.zeros(len(total)), where=total > 0)
-        shared: Floats = share[:, None] * self.failed * by_step[self.steps.of_row]
-        return shared
+        return np.asarray(share[:, None] * self.failed)
+
+    def _per_failure(self, by_step: Floats) -> Floats:
+        """Each step's value, shared among the rows that failed at it."""
+        return self._share_of_failures * at_steps(by_step, self.steps.of_row)
 
     def influence_of_coefficients(self, gradient: Floats) -> Floats:
         """What estimating them adds to parameters with this gradient, which has a column for each parameter."""
         if not len(gradient):
             return np.zeros((len(self.mass), gradient.shape[1]))
-        moved = self.design @ np.column_stack([solve(self._factor, column.copy()) for column in gradient.T])
+        moved = (np.array([solve(self._factor, column.copy()) for column in gradient.T]) @ self.design.T).T
         seen, expected = self._score_residuals(moved, np.ones(len(self.steps.time)))
         return seen - expected
 

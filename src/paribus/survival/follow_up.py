@@ -186,6 +186,11 @@ class FollowUp:
         return Steps(np.append(0, self.times)[taken % slots], bounds, step_at(slot - leaves_first), failure, before)
 
 
+def at_steps(values: Floats, step: Ints) -> Floats:
+    """As `values[step]`, but stored by column, which makes arithmetic on a tall matrix several times faster."""
+    return values.T.take(step, axis=1).T
+
+
 def up_to_each_step(values: Floats, steps: Steps) -> Floats:
     """Running totals within each stratum."""
     return np.concatenate([part.cumsum(axis=0) for part in np.split(values, steps.bounds[1:-1])])
@@ -194,7 +199,8 @@ def up_to_each_step(values: Floats, steps: Steps) -> Floats:
 def while_at_risk(values: Floats, steps: Steps) -> Floats:
     """For each row, the sum of the steps' values over those at which it is at risk."""
     totals = up_to_each_step(values, steps)
-    return totals[steps.of_row] - totals[steps.before_row] if len(steps.before_row) else totals[steps.of_row]
+    by_exit = at_steps(totals, steps.of_row)
+    return by_exit - at_steps(totals, steps.before_row) if len(steps.before_row) else by_exit
 
 
 def at_risk_at_each_step(values: Floats, steps: Steps) -> Floats:

@@ -49,7 +49,7 @@ class HazardTerms:
     ) -> "HazardTerms":
         models, mains = _models(follow_up, horizon, weight, arm), predictors.linear.shape[1]
         found = [model.learn(predictors, arm) for model in models]
-        design = np.ascontiguousarray(np.hstack([predictors.linear, *(added for added, _, _ in found)]))
+        design = _joined(predictors.linear, *(added for added, _, _ in found))
         precision, start = np.empty((len(models), design.shape[1])), mains
         for own, model, (added, free, shrinkage) in zip(precision, models, found, strict=True):
             own[:] = shrinkage
@@ -65,6 +65,11 @@ def risk_sets(follow_up: FollowUp, horizon: float, arm: Ints) -> tuple[Steps, St
     """Those of censoring and of the events, among which the competing ones count as one kind."""
     events = follow_up.event_steps(horizon, arm)
     return follow_up.censoring_steps(horizon, arm), events._replace(failure=np.minimum(events.failure, 2))
+
+
+def _joined(design: Floats, *more: Floats) -> Floats:
+    """With no more columns, it is not copied."""
+    return np.ascontiguousarray(np.hstack([design, *more])) if any(one.size for one in more) else design
 
 
 def _models(follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints) -> list["_Model"]:
@@ -105,7 +110,7 @@ class _Model:
             variance = (dispersion * expected + self.copies * residual**2) / 2
             proposed = predictors.propose(design[:, mains:], fit.coefficients[:mains], arm, residual, variance)
 
-            design, unused = np.ascontiguousarray(np.hstack([design, proposed])), np.zeros(proposed.shape[1])
+            design, unused = _joined(design, proposed), np.zeros(proposed.shape[1])
             coefficients, free = np.append(fit.coefficients, unused), np.append(free, unused > 0)
             score, information = replace(fit, design=design, coefficients=coefficients).slopes
             evidence = _Quadratic(information, score + information @ coefficients)
@@ -115,12 +120,13 @@ class _Model:
             freed = evidence.free_the_clearest(precision, free, thresholds, self.free_precision)
 
             kept = free | (np.arange(len(free)) < mains)
-            design, coefficients, free = np.compress(kept, design, axis=1), coefficients[kept], free[kept]
+            design = _joined(fit.design, proposed[:, kept[len(fit.coefficients) :]])
+            coefficients, free = coefficients[kept], free[kept]
             grid = dispersion * predictors.total_variance / _SPREADS**2
             shrinkage = evidence.among(kept).likeliest_shrinkage(free, self.free_precision, grid, dispersion)
             if not freed:
                 break
-        return design[:, mains:], free, max(shrinkage / _UNDERSMOOTHING, min(shrinkage, self.free_precision))
+        return design[:, mains:].copy(), free, max(shrinkage / _UNDERSMOOTHING, min(shrinkage, self.free_precision))
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,7 @@ def incidence(hazard: Floats, remaining: Floats, relative: Floats) -> Floats:
 
 def by_step(slopes: Floats, hazard: Floats, remaining: Floats, time: Floats, block: Ints, horizon: float) -> Floats:
     """From `look_back`'s, the derivatives in the hazards that `in_blocks` took: (causes, steps, parameters)."""
-    in_steps, first = slopes.transpose(1, 0, 2).take(block, axis=1), hazard[block, 0]
+    in_steps, first = slopes.transpose(1, 2, 0).take(block, axis=2), hazard[block, 0]
     moves = np.divide(np.maximum(horizon - time, 0) - remaining[block], first, out=0 * first, where=first > 0)
-    in_steps[0] += in_steps[-1] * moves[:, None]
-    return np.asarray(in_steps[:-1] * (block >= 0)[:, None])
+    in_steps[0] += in_steps[-1] * moves
+    return np.asarray(in_steps[:-1] * (block >= 0)).transpose(0, 2, 1)
