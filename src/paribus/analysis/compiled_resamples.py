@@ -5,12 +5,14 @@ serves two arms with no subgroups, and nothing else.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from paribus.analysis.task import Task
 from paribus.core.arrays import Bools, Floats, Ints, sum_by
 from paribus.core.compiled import kernel
+from paribus.core.errors import FitError
 from paribus.estimators.cox import hazards_of
 from paribus.inference.bootstrap import Shortcut
 from paribus.learners.linked import linked_means, linked_regression
@@ -18,10 +20,9 @@ from paribus.learners.newton import cholesky, inner, solve
 from paribus.models.nuisance import Fitter
 from paribus.models.regression import single_shifts
 from paribus.outcomes.time_to_event import Timed
-from paribus.survival.augmented import Layout, augment, fit_models
-from paribus.survival.cox import HAZARD, efron_sums, linear_predictor, maximise, relative_hazards
+from paribus.survival.augmented import Augmented
+from paribus.survival.cox import CoxFit, linear_predictor, relative_hazards
 from paribus.survival.cox_in_step import fit_in_step
-from paribus.survival.follow_up import Steps
 from paribus.survival.incidence import in_blocks, incidence
 from paribus.survival.interpolation import grid_for, interpolate
 from paribus.survival.jackknife import leave_one_out
@@ -62,7 +63,7 @@ def _gformula(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
     seen = design[sample.arm, np.arange(len(sample.arm))]
     weight, in_population = sample.weight * sample.observed, sample.everyone.share
     by_term = np.ascontiguousarray(seen.T * weight), np.ascontiguousarray(seen.T)
-    to_average = np.ascontiguousarray(design.transpose(0, 2, 1) * in_population)
+    to_total = np.vstack([*design.transpose(0, 2, 1), np.ones(len(weight))]).T * in_population[:, None]
     stratum = None if analysis.censoring == "independent" else sample.arm
     memory = fitter.memory(sample, analysis)
     models = {time: outcome.pseudo_observations(time, sample, analysis, memory).model for time in outcome.times}
@@ -72,9 +73,9 @@ def _gformula(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
         if (model := models[horizon]) is None:
             pseudo = leave_one_out(steps[horizon], draws, weight, follow_up.unit, horizon, False)
         else:
-            pseudo = _augment_each(model.layout, draws, weight, follow_up.copies, model.models.coefficients)
+            pseudo = _augment_each(model, draws)
         if analysis.link == "identity":
-            return _linear_each(*by_term, to_average, in_population, draws, pseudo)
+            return _linear_each(*by_term, draws @ to_total, draws, pseudo)
         return _linked_each(seen, design, weight, in_population, draws, pseudo, horizon, analysis.link == "logit")
 
     return lambda draws: {horizon: at(horizon, draws) for horizon in models}
@@ -96,9 +97,7 @@ def _cox(task: Task, outcome: Timed, fitter: Fitter) -> ByHorizon:
                 found = fit_in_step(model.design, model.steps, order, cause + 1, mass, count, model.ridge, own)
                 fitted[:, cause], baselines[:, cause] = found[0].T, found[1].T
         if (left := np.isnan(fitted).any(axis=(1, 2))).any():
-            fitted[left], baselines[left] = _cox_each(
-                model.design, model.steps, model.mass, model.count, model.ridge, start, draws[left]
-            )
+            fitted[left], baselines[left] = _cox_each(hazards.fits, draws[left])
         shares = draws * in_population
         means = _incidence_each(design, fitted, baselines, model.steps.time, blocks, np.array(horizons), shares)
         log_ratios = np.full((len(draws), 2), np.nan) if shifts is None else fitted[:, 0] @ shifts.T
@@ -136,34 +135,23 @@ def _times(first: Floats, second: Floats) -> Floats:
     return product
 
 
-@kernel
-def _store(into: Floats, values: Floats) -> None:
-    for measure in range(len(values)):
-        for row in range(values.shape[1]):
-            into[measure, row] = values[measure, row]
-
-
-@kernel
-def _augment_each(layout: Layout, draws: Floats, weight: Floats, copies: int, start: Floats) -> Floats:
-    pseudo, count = np.empty((len(draws), 2, len(weight))), np.full(len(weight), 1 / copies)
-    for resample in range(len(draws)):
-        mass = _times(draws[resample], weight)
-        models = fit_models(layout, mass, _times(draws[resample], count), start)
-        _store(pseudo[resample], augment(layout, models, mass))
-        if np.isnan(models.coefficients.sum()):
-            pseudo[resample, 0, 0] = np.nan
+def _augment_each(model: Augmented, draws: Floats) -> Floats:
+    pseudo = np.full((len(draws), 2, draws.shape[1]), np.nan)
+    for own, times in zip(pseudo, draws, strict=True):
+        with suppress(FitError):
+            own[:] = model.resampled(times).pseudo_observations
     return pseudo
 
 
 @kernel
-def _linear_each(
-    weighted: Floats, seen: Floats, to_average: Floats, in_population: Floats, draws: Floats, pseudo: Floats
-) -> Floats:
-    """The designs have a row for each term, so that every sum runs along memory."""
+def _linear_each(weighted: Floats, seen: Floats, totals: Floats, draws: Floats, pseudo: Floats) -> Floats:
+    """The designs have a row for each term, so that every sum runs along memory.
+
+    `totals` are those of the terms over each resample's population, under each arm; and last, its weight.
+    """
     terms, rows = seen.shape
     means, products = np.zeros((2, len(draws), 2)), np.empty((terms, terms))
     sides, drawn = np.empty((2, terms)), np.empty(rows)
-    averages, population = np.dot(draws, to_average.reshape(-1, rows).T), np.dot(draws, in_population)
     for resample in range(len(draws)):
         times, of_risk, of_lost = draws[resample], pseudo[resample, 0], pseudo[resample, 1]
         for term in range(terms):
@@ -182,8 +170,8 @@ def _linear_each(
             coefficients = solve(factor, sides[measure])
             for arm in range(2):
                 for term in range(terms):
-                    means[measure, resample, arm] += averages[resample, arm * terms + term] * coefficients[term]
-                means[measure, resample, arm] /= population[resample]
+                    means[measure, resample, arm] += totals[resample, arm * terms + term] * coefficients[term]
+                means[measure, resample, arm] /= totals[resample, -1]
     return means
 
 
@@ -210,24 +198,15 @@ def _linked_each(
     return means
 
 
-@kernel
-def _cox_each(
-    design: Floats, steps: Steps, weight: Floats, count: Floats, ridge: Floats, start: Floats, draws: Floats
-) -> tuple[Floats, Floats]:
-    """For each resample and cause, the coefficients and the baseline."""
-    causes, terms = start.shape
-    fitted, baselines = np.empty((len(draws), causes, terms)), np.empty((len(draws), causes, len(steps.time)))
-    for resample in range(len(draws)):
-        mass, people = _times(draws[resample], weight), _times(draws[resample], count)
-        for cause in range(causes):
-            coefficients = maximise(design, steps, cause + 1, mass, people, ridge, start[cause])
-            sums = efron_sums(steps, cause + 1, mass, people, relative_hazards(linear_predictor(design, coefficients)))[
-                0
-            ]
-            for term in range(terms):
-                fitted[resample, cause, term] = coefficients[term]
-            for step in range(len(sums)):
-                baselines[resample, cause, step] = sums[step, HAZARD]
+def _cox_each(fits: list[CoxFit], draws: Floats) -> tuple[Floats, Floats]:
+    """For each resample and cause, the coefficients and the baseline; or NaN."""
+    fitted = np.full((len(draws), len(fits), len(fits[0].coefficients)), np.nan)
+    baselines = np.full((len(draws), len(fits), len(fits[0].steps.time)), np.nan)
+    for resample, times in enumerate(draws):
+        for cause, fit in enumerate(fits):
+            with suppress(FitError):
+                own = fit.resampled(times)
+                fitted[resample, cause], baselines[resample, cause] = own.coefficients, own.hazard
     return fitted, baselines
 
 

@@ -12,7 +12,7 @@ from paribus.core.wording import counted
 from paribus.spec.resolved import ResolvedAnalysis
 from paribus.survival.augmented import Augmented
 from paribus.survival.follow_up import CAUSE, FollowUp, at_risk_at_each_step
-from paribus.survival.pseudo import chance_uncensored
+from paribus.survival.pseudo import probability_uncensored
 
 _RARELY_FOLLOWED = 0.05  # A probability of remaining uncensored, and the share of rows that may fall below it.
 _FEW_AT_RISK = 10
@@ -43,9 +43,9 @@ def account_of_follow_up(
     medians = [people.median_length(rows) for rows in treatment.in_arm]
     for horizon, model in models.items():
         probability = (
-            chance_uncensored(follow_up, horizon, sample.weight, sample.arm)
+            probability_uncensored(follow_up, horizon, sample.weight, sample.arm)
             if model is None
-            else model.chance_uncensored
+            else model.probability_uncensored
         )
         followed, person_time = follow_up.followed_until(horizon), follow_up.person_time(horizon)
         events, censored = follow_up.events_by(horizon) * followed, people.censored_before(horizon) & followed

@@ -21,7 +21,7 @@ _LARGEST_LOG = 300.0  # Squares of relative hazards must not overflow.
 
 # The columns of `efron_sums`. Tied failures leave the risk set bit by bit. Each of these sums, over those bits,
 # the failed mass over the risk set or its square, times a power of the share that has left.
-HAZARD, _HAZARD_LEFT, _SQUARE, _SQUARE_LEFT, _SQUARE_LEFT_TWICE, _FAILED = range(6)
+_HAZARD, _HAZARD_LEFT, _SQUARE, _SQUARE_LEFT, _SQUARE_LEFT_TWICE, _FAILED = range(6)
 
 
 @kernel
@@ -67,7 +67,7 @@ def efron_sums(steps: Steps, kind: int, mass: Floats, count: Floats, relative: F
                 left, bit = gone / tied, sums[step, _FAILED] / tied
                 inverse = 1 / (at_risk - left * totals[step, 1])
                 likelihood += bit * math.log(inverse)
-                sums[step, HAZARD] += bit * inverse
+                sums[step, _HAZARD] += bit * inverse
                 sums[step, _HAZARD_LEFT] += bit * inverse * left
                 sums[step, _SQUARE] += bit * inverse**2
                 sums[step, _SQUARE_LEFT] += bit * inverse**2 * left
@@ -92,7 +92,7 @@ def _slopes(
     cumulative, of_tied, places = np.zeros(size), np.zeros(size, np.int64), size
     for stratum in range(len(steps.bounds) - 1):
         for step in range(steps.bounds[stratum] + 1, steps.bounds[stratum + 1]):
-            cumulative[step] = cumulative[step - 1] + sums[step, HAZARD]
+            cumulative[step] = cumulative[step - 1] + sums[step, _HAZARD]
             if sums[step, _SQUARE_LEFT] > 0:
                 of_tied[step], places = places, places + 1
     score, expected, totals = np.zeros(terms), np.empty(rows), np.zeros((places, terms))
@@ -188,6 +188,11 @@ class CoxFit:
             )
         return cls(design, steps, kind, mass, count, ridge, coefficients)
 
+    def resampled(self, draws: Floats) -> "CoxFit":
+        """The fit to a resample that drew each row so many times."""
+        mass, count = draws * self.mass, draws * self.count
+        return CoxFit.of(self.design, self.steps, self.kind, mass, count, self.ridge, self.coefficients)
+
     @cached_property
     def relative(self) -> Floats:
         return relative_hazards(linear_predictor(self.design, self.coefficients))
@@ -201,12 +206,12 @@ class CoxFit:
     @property
     def hazard(self) -> Floats:
         """The baseline's rise at each step."""
-        return self._sums[:, HAZARD]
+        return self._sums[:, _HAZARD]
 
     @property
     def expected(self) -> Floats:
         """The mass of failures that the model expects of each row."""
-        return self._exposure(self._sums[:, HAZARD, None], self._sums[:, _HAZARD_LEFT, None])[:, 0]
+        return self._exposure(self._sums[:, _HAZARD, None], self._sums[:, _HAZARD_LEFT, None])[:, 0]
 
     @property
     def slopes(self) -> tuple[Floats, Floats]:
@@ -282,5 +287,5 @@ class CoxFit:
         """What estimating the model adds, given derivatives in `hazard` and, with that held, in the coefficients."""
         sums = self._sums[:, :, None]
         in_log_relative = -self._exposure(in_hazard * sums[:, _SQUARE], in_hazard * sums[:, _SQUARE_LEFT])
-        of_baseline = in_log_relative + self._per_failure(in_hazard * sums[:, HAZARD])
+        of_baseline = in_log_relative + self._per_failure(in_hazard * sums[:, _HAZARD])
         return of_baseline + self.influence_of_coefficients(in_coefficients + self.design.T @ in_log_relative)

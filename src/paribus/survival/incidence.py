@@ -46,15 +46,6 @@ def _fall_rate(total: float) -> float:
 
 
 @kernel
-def batch_of(relative: Floats, rows: Ints) -> Floats:
-    batch = np.empty((len(relative), len(rows)))
-    for cause in range(len(relative)):
-        for place in range(len(rows)):
-            batch[cause, place] = relative[cause, rows[place]]
-    return batch
-
-
-@kernel
 def look_ahead(hazard: Floats, remaining: Floats, relative: Floats) -> Floats:
     """Shape (blocks + 1, 4, rows): first the risk and the time lost of a row that reaches each block."""
     (blocks, causes), rows = hazard.shape, relative.shape[1]
@@ -125,7 +116,11 @@ def incidence(hazard: Floats, remaining: Floats, relative: Floats) -> Floats:
     rows = relative.shape[1]
     predictions = np.empty((2, rows))
     for first in range(0, rows, BATCH):
-        ahead = look_ahead(hazard, remaining, batch_of(relative, np.arange(first, min(first + BATCH, rows))))
+        batch = np.empty((len(relative), min(BATCH, rows - first)))
+        for cause in range(len(relative)):
+            for place in range(batch.shape[1]):
+                batch[cause, place] = relative[cause, first + place]
+        ahead = look_ahead(hazard, remaining, batch)
         for place in range(ahead.shape[2]):
             predictions[0, first + place], predictions[1, first + place] = ahead[0, 0, place], ahead[0, 1, place]
     return predictions

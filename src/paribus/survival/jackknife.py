@@ -37,16 +37,16 @@ def _by_step(
             remaining = max(horizon - steps.time[step], 0.0)
             if at_risk - unit > 1e-9 * at_risk:
                 share = 1 / (at_risk - unit)
-                lever = others * survival * share
-                risk -= lever * (own - (own + other) * later_risk)
-                lost -= lever * (own * remaining - (own + other) * later_lost)
+                jump = others * survival * share
+                risk -= jump * (own - (own + other) * later_risk)
+                lost -= jump * (own * remaining - (own + other) * later_lost)
                 survival *= 1 - (leaving[step, 1] + leaving[step, 2]) * share
             else:
-                lever = others * survival / unit if carry_forward else 0.0
+                jump = others * survival / unit if carry_forward else 0.0
             by_step[step, 0, 0], by_step[step, 0, 1] = risk, lost
-            by_step[step, 1, 0] = risk + lever * (1 - later_risk)
-            by_step[step, 1, 1] = lost + lever * (remaining - later_lost)
-            by_step[step, 2, 0], by_step[step, 2, 1] = risk - lever * later_risk, lost - lever * later_lost
+            by_step[step, 1, 0] = risk + jump * (1 - later_risk)
+            by_step[step, 1, 1] = lost + jump * (remaining - later_lost)
+            by_step[step, 2, 0], by_step[step, 2, 1] = risk - jump * later_risk, lost - jump * later_lost
 
 
 @kernel

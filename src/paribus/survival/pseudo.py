@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.core.arrays import Floats, Ints
 from paribus.core.records import Measure
-from paribus.survival.augmented import Augmented, lay_out
+from paribus.survival.augmented import Augmented, Layout
 from paribus.survival.censoring import cumulative_hazard
 from paribus.survival.follow_up import MISSING, FollowUp
 from paribus.survival.hazard_terms import HazardTerms
@@ -38,7 +38,8 @@ class PseudoObservations:
     ) -> "PseudoObservations":
         if not follow_up.censored_before(horizon).any():  # As in a resample that drew none of the few.
             return cls(follow_up.risk_and_time_lost(horizon))
-        model = Augmented.fit(follow_up, lay_out(follow_up, horizon, terms, arm, bound), weight)
+        mass, count = weight * (follow_up.status != MISSING), np.full(len(weight), 1 / follow_up.copies)
+        model = Augmented.fit(Layout.of(follow_up, horizon, terms, arm, bound), mass, count)
         return cls(model.pseudo_observations, model)
 
     def influence(self, measure: Measure, response: Floats) -> Floats | None:
@@ -46,7 +47,7 @@ class PseudoObservations:
         return None if self.model is None else self.model.influence(measure.place, measure.sign * response)
 
 
-def chance_uncensored(follow_up: FollowUp, horizon: float, weight: Floats, stratum: Ints) -> Floats:
+def probability_uncensored(follow_up: FollowUp, horizon: float, weight: Floats, stratum: Ints) -> Floats:
     """For each row, its stratum's Kaplan-Meier probability of remaining uncensored up to the horizon."""
     if follow_up.entry is not None or not follow_up.censored_before(horizon).any():
         return np.ones(len(weight))
