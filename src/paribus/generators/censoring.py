@@ -27,15 +27,11 @@ class Censoring:
         return cls([(edges[1:] + edges[:-1]) / 2] * arms, [edges[1:]] * arms, log_hazard, float(edges[-1]))
 
     @classmethod
-    def fitted(
-        cls, fit: CoxFit, log_relative: Floats, follow_up: FollowUp, mass: Floats, strata: list[int], arm: Ints
-    ) -> Self:
+    def fitted(cls, fit: CoxFit, log_relative: Floats, follow_up: FollowUp, strata: list[int], arm: Ints) -> Self:
         """`strata` are the baselines of the arms."""
         bounds, end = fit.steps.bounds[1:-1], float(follow_up.times[-1])
-        times, cumulative = (
-            np.split(fit.steps.time, bounds),
-            np.split(cumulative_hazard(fit.steps, mass, fit.relative), bounds),
-        )
+        times = np.split(fit.steps.time, bounds)
+        cumulative = np.split(cumulative_hazard(fit.steps, fit.mass, fit.relative), bounds)
         for place in set(strata):  # An arm that ends in a censoring is followed no further.
             if not follow_up.outlasts(end, np.array(strata)[arm] == place):
                 cumulative[place][-1] = np.inf

@@ -70,62 +70,28 @@ class Hazards(OutcomeGenerator):
     @classmethod
     def fit(cls, model: WrittenModel, predicting: Predicting, assumed: Analysis | None) -> Self:
         """Competing causes get main effects. So does censoring, unless it is to be as an analysis has `assumed`."""
-        cohort, known = predicting.cohort, predicting.known
-        outcome = cohort.outcome
+        outcome, source = predicting.cohort.outcome, _Source.of(predicting)
         assert isinstance(outcome, Timed)
         horizons = sorted(outcome.asked.horizon)
-        arm, arms, weight = cohort.treatment.arm, cohort.treatment.arms, cohort.sampling.weight
-        mass = known * weight / weight[known].mean()
-        follow_up = FollowUp.of(outcome.values, np.where(known, outcome.status, MISSING), mass)
-        end = float(follow_up.times[-1])
-        if not follow_up.outlasts(horizons[-1], known):
+        if not source.follow_up.outlasts(horizons[-1], predicting.known):
             raise PlanError(
                 f"The horizon {horizons[-1]:g} is past the end of follow-up, so the outcome's model knows nothing of "
                 "it.\nChoose an earlier one, or give outcome_model as a table."
             )
-        quietly = replace(predicting, notes=[])
-        main = quietly.design(predicting.main_effects, "censoring_model")
-        overfit = 1.0
+        main = replace(predicting, notes=[]).design(predicting.main_effects, "censoring_model")
         if isinstance(model, str):
-            own = predicting.design(model, "outcome_model")
-        else:  # The learners' risk by the first horizon becomes a term beside the treatment.
-            given = HazardTerms.as_given(main, follow_up, horizons[0], mass, arm)
-            pseudo = PseudoObservations.by_model(follow_up, horizons[0], mass, arm, given, 0.1).values[0]
-            risk = predicting.outcomes(model, pseudo, "gaussian").T
-            floor = max(float(np.average(pseudo, weights=mass)), 0.01) / 10
-            score = np.log(-np.log1p(-risk.clip(floor, 0.99)))
-            own = np.dstack([main[:, :, :arms], (score - score.mean()) / (score.std() or 1)])
-            # The Cox model would fit that term's own noise again, so it keeps just the strength that it has.
-            in_own_arm = (risk - risk.mean(axis=1, keepdims=True))[arm, np.arange(len(arm))]
-            in_own_arm -= (np.bincount(arm, mass * in_own_arm) / np.bincount(arm, mass))[arm]
-            overfit = max(float(mass @ (in_own_arm * pseudo) / (mass @ in_own_arm**2 or math.inf)), 1)
-
-        def cox(design: Floats, steps: Steps, kind: int) -> tuple[CoxFit, Floats]:
-            ridge = prior_precision(float(mass @ (steps.failure == kind)))
-            seen = np.ascontiguousarray(design[arm, np.arange(len(arm)), 1:])
-            fitted = CoxFit.of(seen, steps, kind, mass, np.ones(len(arm)), ridge)
-            return fitted, (design[:, :, 1:] @ fitted.coefficients).T
-
-        steps = follow_up.event_steps(math.inf)
-        causes = [cox(own if cause == CAUSE else main, steps, cause) for cause in range(CAUSE, len(outcome.labels) + 1)]
-        time, hazard = pooled(
-            steps.time[1:], np.column_stack([fit.hazard[1:] for fit, _ in causes]), horizons, _MOST_STEPS
-        )
-        log_relative = np.array([log for _, log in causes])
-        starts: tuple[int, ...] = (0,)
-        if not isinstance(model, str):
-            log_relative[0] += (log_relative[0] - log_relative[0].mean(axis=0)) * (1 / overfit - 1)
-            starts, by_period = _by_period(time, hazard[:, 0], log_relative[0], outcome, arm, mass)
-            log_relative = np.array([[log_relative[0] + own, *log_relative[1:]] for own in by_period])
-        rule = (assumed and assumed.censoring) or ("" if predicting.has_arms else "independent")
-        formula = (assumed.censoring_model if rule == "modelled" else "1") if assumed and rule else None
-        design = quietly.design(formula, "censoring_model") if formula else main
-        strata = [0] * arms if rule == "independent" else list(range(arms))
-        # Those censored at the very end did not drop out: the study closed.
-        leaving, of_leaving = cox(design, follow_up.censoring_steps(end, np.array(strata)[arm]), 1)
-        of_leaving = of_leaving if predicting.has_arms else averaged_over_arms(of_leaving)
-        censoring = Censoring.fitted(leaving, of_leaving, follow_up, mass, strata, arm)
-        return cls(time, hazard, log_relative.reshape(len(starts), -1, *of_leaving.shape), censoring, starts)
+            own, overfit = predicting.design(model, "outcome_model"), 1.0
+        else:
+            own, overfit = source.learned_design(model, main, horizons[0])
+        steps, kinds = source.follow_up.event_steps(math.inf), range(CAUSE, len(outcome.labels) + 1)
+        fits, by_cause = zip(*(source.cox(own if kind == CAUSE else main, steps, kind) for kind in kinds), strict=True)
+        time, hazard = _pooled(steps.time[1:], np.column_stack([fit.hazard[1:] for fit in fits]), horizons, _MOST_STEPS)
+        censoring = source.censoring(main, assumed)
+        if isinstance(model, str):
+            return cls(time, hazard, np.array([by_cause]), censoring)
+        of_cause = by_cause[0] + (by_cause[0] - by_cause[0].mean(axis=0)) * (1 / overfit - 1)
+        starts, shifts = _by_period(time, hazard[:, 0], of_cause, outcome, source.arm, source.mass)
+        return cls(time, hazard, np.array([[of_cause + shift, *by_cause[1:]] for shift in shifts]), censoring, starts)
 
     @staticmethod
     def placeholder(spec: TimeToEvent, plasmode: Plasmode, zeros: Floats) -> Outcome:
@@ -202,16 +168,11 @@ class Hazards(OutcomeGenerator):
         ended = (outcome.status > 0) & is_by(outcome.values, measure.time)
         had_event, seen_until = ended & (outcome.status == CAUSE), np.where(ended, outcome.values, measure.time)
         values = measure.pick(had_event * np.array([np.ones(len(rows)), np.maximum(measure.time - seen_until, 0)]))
-        is_known, uncensored = (
-            outcome.values >= seen_until,
-            self.censoring.probability_uncensored(seen_until, rows, arm),
-        )
-        least = self.censoring.probability_uncensored(np.array(measure.time), rows, arm) * (
-            measure.time <= self.censoring.end
-        )
-        return np.asarray(
-            is_known * (values - expected) * np.minimum(least * _HEAVIEST, 1) / np.maximum(uncensored, 1e-12)
-        )
+        uncensored = self.censoring.probability_uncensored(seen_until, rows, arm)
+        at_horizon = self.censoring.probability_uncensored(np.array(measure.time), rows, arm)
+        damping = np.minimum(at_horizon * _HEAVIEST, 1) * (measure.time <= self.censoring.end)
+        is_known = outcome.values >= seen_until
+        return np.asarray(is_known * (values - expected) * damping / np.maximum(uncensored, 1e-12))
 
     def without_noise(self, outcome: Outcome, measure: Measure, rows: Ints, arm: Ints) -> Outcome:
         return Continuous(outcome.name, self.expected(measure)[rows, arm], measure)
@@ -242,7 +203,7 @@ class Hazards(OutcomeGenerator):
         progress = (failed[:-1] / failed[-1] + np.arange(len(self.time)) / len(self.time)) / 2
         ends = [self.time[start - 1] for start in self.starts[1:]]
         seen = is_by(self.time, self.censoring.end)
-        time, hazard = pooled(self.time[seen], self.hazard[seen], [*horizons, *ends], steps, progress[seen])
+        time, hazard = _pooled(self.time[seen], self.hazard[seen], [*horizons, *ends], steps, progress[seen])
         period = np.sum([~is_by(time, end) for end in ends], axis=0, dtype=np.int64) + np.zeros(len(time), np.int64)
         rates = np.exp(self.log_relative[..., arm][:, :, rows])[period].transpose(2, 0, 1) * hazard
         total, followed = rates.sum(axis=2), self.censoring.probability_uncensored(time[:, None], rows, arm).T
@@ -253,6 +214,57 @@ class Hazards(OutcomeGenerator):
         times = np.repeat(time[:, None], probability.shape[2], axis=1)
         times[-1, 0] = self.censoring.end
         return times.ravel(), np.tile(np.arange(probability.shape[2]), len(time)), probability.reshape(len(rows), -1)
+
+
+@dataclass(frozen=True)
+class _Source:
+    """The follow-up that hazards are fitted to."""
+
+    predicting: Predicting
+    follow_up: FollowUp
+    arm: Ints
+    mass: Floats
+
+    @classmethod
+    def of(cls, predicting: Predicting) -> Self:
+        outcome, weight, known = predicting.cohort.outcome, predicting.cohort.sampling.weight, predicting.known
+        assert isinstance(outcome, Timed)
+        mass = known * weight / weight[known].mean()
+        follow_up = FollowUp.of(outcome.values, np.where(known, outcome.status, MISSING), mass)
+        return cls(predicting, follow_up, predicting.cohort.treatment.arm, mass)
+
+    def cox(self, design: Floats, steps: Steps, kind: int) -> tuple[CoxFit, Floats]:
+        """The fit, and its log relative hazards by row and arm."""
+        ridge = prior_precision(float(self.mass @ (steps.failure == kind)))
+        seen = np.ascontiguousarray(design[self.arm, np.arange(len(self.arm)), 1:])
+        fitted = CoxFit.of(seen, steps, kind, self.mass, np.ones(len(self.arm)), ridge)
+        return fitted, (design[:, :, 1:] @ fitted.coefficients).T
+
+    def learned_design(self, model: WrittenModel, main: Floats, horizon: float) -> tuple[Floats, float]:
+        """The treatment beside the learners' risk by the horizon; and how many times too strong that term will look."""
+        follow_up, arm, mass = self.follow_up, self.arm, self.mass
+        terms = HazardTerms.as_given(main, follow_up, horizon, mass, arm)
+        pseudo = PseudoObservations.by_model(follow_up, horizon, mass, arm, terms, 0.1).values[0]
+        risk = self.predicting.outcomes(model, pseudo, "gaussian").T
+        floor = max(float(np.average(pseudo, weights=mass)), 0.01) / 10
+        score = np.log(-np.log1p(-risk.clip(floor, 0.99)))
+        design = np.dstack([main[:, :, : len(main)], (score - score.mean()) / (score.std() or 1)])
+        # The Cox model would fit that term's own noise again, so it keeps just the strength that it has.
+        in_own_arm = (risk - risk.mean(axis=1, keepdims=True))[arm, np.arange(len(arm))]
+        in_own_arm -= (np.bincount(arm, mass * in_own_arm) / np.bincount(arm, mass))[arm]
+        return design, max(float(mass @ (in_own_arm * pseudo) / (mass @ in_own_arm**2 or math.inf)), 1)
+
+    def censoring(self, main: Floats, assumed: Analysis | None) -> Censoring:
+        has_arms, arms = self.predicting.has_arms, len(main)
+        rule = (assumed and assumed.censoring) or ("" if has_arms else "independent")
+        formula = (assumed.censoring_model if rule == "modelled" else "1") if assumed and rule else None
+        design = replace(self.predicting, notes=[]).design(formula, "censoring_model") if formula else main
+        strata = [0] * arms if rule == "independent" else list(range(arms))
+        # Those censored at the very end did not drop out: the study closed.
+        steps = self.follow_up.censoring_steps(float(self.follow_up.times[-1]), np.array(strata)[self.arm])
+        fit, log_relative = self.cox(design, steps, 1)
+        log_relative = log_relative if has_arms else averaged_over_arms(log_relative)
+        return Censoring.fitted(fit, log_relative, self.follow_up, strata, self.arm)
 
 
 def _by_period(
@@ -279,7 +291,7 @@ def _by_period(
     return tuple(starts.tolist()), np.log(level) + (1 - freedom / statistic) * np.log((seen + 0.5) / (due + 0.5))
 
 
-def pooled(
+def _pooled(
     time: Floats, hazard: Floats, horizons: list[float], most: int, progress: Floats | None = None
 ) -> tuple[Floats, Floats]:
     """Neighbouring steps as one, at their mean time, but never across a horizon. `progress` runs from 0 to 1."""

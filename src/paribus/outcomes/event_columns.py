@@ -87,47 +87,18 @@ def _follow_up_time(
     notes: list[Note],
 ) -> tuple[Column, Floats | None]:
     """Its length, and any delayed entry."""
-
-    def numbers(name: str) -> Column:
-        try:
-            column = read_column(series(name), name, "measurements", codes.get(name), notes)
-        except DataError as error:
-            advice = "Give each row's time as a plain number, censored or not. For dates, use entry and exit."
-            if any(is_beyond_a_limit(value) for value in series(name) if isinstance(value, str)):
-                raise DataError(error.finding, f"{advice} A time past a limit is censored at that limit.") from None
-            raise DataError(error.finding, f"{advice} If a value means not known, name it in missing_codes.") from None
-        if column.labels is not None:
-            raise DataError(f"Column {quote(name)} holds no times: it has {column.describe_levels()}.\nName another.")
-        try:
-            refuse_suspected_codes(column.take(kept), codes, may_be_capped=True)
-        except DataError as error:
-            censored = "If it marks those who had no event, give the time at which each was last seen."
-            raise DataError(error.finding, f"{censored} {error.advice}") from None
-        return column
-
     if outcome.time is not None and series(outcome.time).dtype.kind == "m":
         notes.append(Note("days", "{name} and the horizon are counted in days.", name=quote(outcome.time)))
         return Column(outcome.time, series(outcome.time).to_numpy("timedelta64[ms]") / np.timedelta64(1, "D")), None
     if outcome.time is not None:
-        return numbers(outcome.time), None
+        return _read_times(series(outcome.time), outcome.time, codes, kept, notes), None
     assert outcome.entry is not None
     assert outcome.exit is not None
     names = (outcome.entry, outcome.exit)
     entry, exit = (without_codes(series(name), name, codes.get(name, ()), []).rename(name) for name in names)
     if _holds_plain_numbers(entry) and _holds_plain_numbers(exit):
-        if outcome.unit not in (None, "days") or outcome.date_order:
-            raise DataError(
-                f"{quote(names[0])} and {quote(names[1])} hold numbers and not dates.\n"
-                "Remove unit and date_order, and give horizon in the unit of those numbers."
-            )
-        if outcome.delayed_entry is None:
-            raise DataError(
-                f"{quote(names[0])} and {quote(names[1])} hold plain numbers, and whether entry is delayed cannot be "
-                "told.\nIf treatment begins at entry and the horizon is counted from there, add delayed_entry = false "
-                "to the outcome, and the two are subtracted. If people were at risk before entry, as when treatment "
-                "began earlier or the horizon is an age, set it to true."
-            )
-        first, last = (numbers(name).values for name in names)
+        _check_keys_for_numbers(outcome)
+        first, last = (_read_times(series(name), name, codes, kept, notes).values for name in names)
         refuse_far_from_the_rest(entry, first)
         refuse_far_from_the_rest(exit, last)
         time, unit = last - first, "their own unit"
@@ -158,6 +129,42 @@ def _follow_up_time(
         )
     )
     return Column(outcome.exit, time), None
+
+
+def _read_times(
+    series: "pd.Series[Any]", name: str, codes: Mapping[str, Sequence[object]], kept: Bools, notes: list[Note]
+) -> Column:
+    try:
+        column = read_column(series, name, "measurements", codes.get(name), notes)
+    except DataError as error:
+        advice = "Give each row's time as a plain number, censored or not. For dates, use entry and exit."
+        if any(is_beyond_a_limit(value) for value in series if isinstance(value, str)):
+            raise DataError(error.finding, f"{advice} A time past a limit is censored at that limit.") from None
+        raise DataError(error.finding, f"{advice} If a value means not known, name it in missing_codes.") from None
+    if column.labels is not None:
+        raise DataError(f"Column {quote(name)} holds no times: it has {column.describe_levels()}.\nName another.")
+    try:
+        refuse_suspected_codes(column.take(kept), codes, may_be_capped=True)
+    except DataError as error:
+        censored = "If it marks those who had no event, give the time at which each was last seen."
+        raise DataError(error.finding, f"{censored} {error.advice}") from None
+    return column
+
+
+def _check_keys_for_numbers(outcome: TimeToEvent) -> None:
+    both = f"{quote(outcome.entry)} and {quote(outcome.exit)}"
+    if outcome.unit not in (None, "days") or outcome.date_order:
+        raise DataError(
+            f"{both} hold numbers and not dates.\n"
+            "Remove unit and date_order, and give horizon in the unit of those numbers."
+        )
+    if outcome.delayed_entry is None:
+        raise DataError(
+            f"{both} hold plain numbers, and whether entry is delayed cannot be told.\n"
+            "If treatment begins at entry and the horizon is counted from there, add delayed_entry = false to the "
+            "outcome, and the two are subtracted. If people were at risk before entry, as when treatment began "
+            "earlier or the horizon is an age, set it to true."
+        )
 
 
 def _holds_plain_numbers(series: "pd.Series[Any]") -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from paribus.cohort.sample import Sample
+from paribus.core.arrays import Floats
 from paribus.core.notes import Count, Note, Private
 from paribus.core.records import FollowUpSummary
 from paribus.core.wording import counted
@@ -59,49 +60,52 @@ def account_of_follow_up(
             )
     # The rest is about the last horizon.
     if not (events == CAUSE).any():
-        times = follow_up.time[follow_up.status == CAUSE]
-        notes.append(
-            Note(
-                "early_horizon",
-                "Nobody has the event by the horizon {horizon:.10g}{first}. Check the event's level, and that the "
-                "horizon is in the unit of follow-up.",
-                horizon=horizon,
-                first=Private(f"; the first is at {times.min():.10g}" if times.size else "", ""),
-            )
-        )
-    last = zip(map(treatment.title, treatment.order), summaries[-treatment.arms :], strict=True)
-    by_title = dict(last)
+        notes.append(_no_events_note(follow_up, horizon))
+    by_title = dict(zip(map(treatment.title, treatment.order), summaries[-treatment.arms :], strict=True))
     notes += (
         _assumption_notes(analysis, horizon, by_title)
         if follow_up.entry is None
         else _entry_notes(follow_up, horizon, sample, analysis)
     )
     notes += _few_at_horizon(horizon, by_title)
-    if (rare := float(sample.everyone.share @ (probability < _RARELY_FOLLOWED))) > _RARELY_FOLLOWED:
-        notes.append(
-            Note(
-                "rarely_followed",
-                "{share:.0%} of the population had under a {least:.0%} probability of remaining uncensored until "
-                "{horizon:g}. "
-                "Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon.",
-                share=Private(rare, "A part", int(np.count_nonzero(probability < _RARELY_FOLLOWED))),
-                least=_RARELY_FOLLOWED,
-                horizon=horizon,
-            )
-        )
-    if model is not None and model.bounded:
-        notes.append(
-            Note(
-                "censoring_bound",
-                "{rows} had the probability of remaining uncensored truncated at {bound:.3g} times an average "
-                "participant's, which trades variance for bias.",
-                rows=Count(model.bounded, "participant"),
-                bound=analysis.censoring_bound,
-            )
-        )
+    notes += _weight_notes(horizon, probability, model, sample, analysis)
     if analysis.traits.fits_hazards:
         notes += _cox_notes(follow_up, horizon, analysis, terms)
     return summaries
+
+
+def _no_events_note(follow_up: FollowUp, horizon: float) -> Note:
+    times = follow_up.time[follow_up.status == CAUSE]
+    return Note(
+        "early_horizon",
+        "Nobody has the event by the horizon {horizon:.10g}{first}. Check the event's level, and that the horizon is "
+        "in the unit of follow-up.",
+        horizon=horizon,
+        first=Private(f"; the first is at {times.min():.10g}" if times.size else "", ""),
+    )
+
+
+def _weight_notes(
+    horizon: float, uncensored: Floats, model: Augmented | None, sample: Sample, analysis: ResolvedAnalysis
+) -> Iterator[Note]:
+    """`uncensored` is each row's probability of remaining so until the horizon."""
+    if (rare := float(sample.everyone.share @ (uncensored < _RARELY_FOLLOWED))) > _RARELY_FOLLOWED:
+        yield Note(
+            "rarely_followed",
+            "{share:.0%} of the population had under a {least:.0%} probability of remaining uncensored until "
+            "{horizon:g}. Their outcomes are extrapolated, which may bias the estimate; consider an earlier horizon.",
+            share=Private(rare, "A part", int(np.count_nonzero(uncensored < _RARELY_FOLLOWED))),
+            least=_RARELY_FOLLOWED,
+            horizon=horizon,
+        )
+    if model is not None and model.bounded:
+        yield Note(
+            "censoring_bound",
+            "{rows} had the probability of remaining uncensored truncated at {bound:.3g} times an average "
+            "participant's, which trades variance for bias.",
+            rows=Count(model.bounded, "participant"),
+            bound=analysis.censoring_bound,
+        )
 
 
 def _cox_notes(follow_up: FollowUp, horizon: float, analysis: ResolvedAnalysis, terms: int) -> Iterator[Note]:
