@@ -15,7 +15,7 @@ from paribus.spec.models import LEARNERS
 
 _FOLLOW_UP = {"time": "time", "event": "ending", "horizon": 1, "cause": 1, "censored": 0}
 _DELAYED = _FOLLOW_UP | {"time": None, "entry": "entry", "exit": "time", "delayed_entry": True}
-_RESAMPLED = {"interval": "bootstrap", "resamples": 10}
+_RESAMPLED = {"interval": "bootstrap", "resamples": 30}
 _BRIEFLY = {"datasets": 2, "iterations": 1}
 _OTHERS = [f"z{place}" for place in range(10)]
 _INCOMPLETE = {"confounders": ["w", "lab", "grade", "flag"]}
@@ -60,7 +60,7 @@ def _run(place: int) -> None:
     keys, analyses = _PLANS[place]
     question = paribus.Question.from_table({"outcome": "y", "treatment": "a", "confounders": ["w", "x"]} | keys)
     named = {str(turn): paribus.Analysis(**own) for turn, own in enumerate(analyses)}
-    paribus.estimate(_cohort(), question, named, seed=1, workers=1, progress=False)
+    paribus.estimate(_cohort(), question, named, seed=1, workers=1, progress=False, fine_curves=False)
 
 
 def _cohort(rows: int = 300) -> pd.DataFrame:
