@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.cohort.population import Population
 from paribus.cohort.sample import Sample
-from paribus.core.arrays import Floats, by_term
+from paribus.core.arrays import Bools, Floats, by_term
 from paribus.core.cached import cached_property
 from paribus.core.clusters import design_effect, effective_size
 from paribus.core.compiled import kernel
@@ -76,10 +76,15 @@ class KnownOutcomes:
         return self.sample.outcome.known(self.measure)
 
     @cached_property
+    def _is_known(self) -> Bools:
+        return self.sample.observed & ~np.isnan(self._known)
+
+    @cached_property
     def _tallies(self) -> Floats:
         """Shape (3, arms): the known outcomes, then those of them at each end of the range."""
-        flags = [~np.isnan(self._known), *(self._known == end for end in self.measure.ends or ())]
-        return np.asarray(np.array(flags, np.float64) @ self.population.seen_in)
+        flags = [self._is_known, *(self._known == end for end in self.measure.ends or ())]
+        in_arms = self.sample.treatment.in_arm & self.population.member
+        return np.array([[np.count_nonzero(rows & flag) for rows in in_arms] for flag in flags], np.float64)
 
     @property
     def _counts(self) -> Floats:
@@ -89,9 +94,10 @@ class KnownOutcomes:
     def _weights(self) -> Floats:
         """Shape (rows, arms): how far each known outcome moves its arm's estimate. A Cox model does not say."""
         estimates, seen_in = self.estimates, self.population.seen_in
-        response = np.abs(estimates.response[:, : estimates.arms]) * seen_in
-        weights = response if response.any(axis=0).all() else estimates.row_weight[:, None] * seen_in
-        return np.asarray(weights * ~np.isnan(self._known)[:, None])
+        weights = np.abs(estimates.response[:, : estimates.arms]) * seen_in
+        if not weights.max(axis=0).all():
+            weights = estimates.row_weight[:, None] * seen_in
+        return np.asarray(weights if self._is_known.all() else weights * self._is_known[:, None])
 
     @cached_property
     def _weight_as_a_case(self) -> Floats | float:

@@ -8,6 +8,7 @@ from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from paribus.core.arrays import Floats, by_term
 from paribus.core.cached import cached_property
+from paribus.core.compiled import kernel
 from paribus.core.records import Uncertainty
 from paribus.inference.contrasts import Contrast
 from paribus.inference.estimates import Estimates, OverlapVariance
@@ -94,15 +95,15 @@ class Spread:
         `log_slopes` are then the derivatives of the logarithm of each parameter's variance in that parameter. Nor
         does the scatter cost much if the interval puts little `trust` in the variance.
         """
-        errors = gradient @ self.errors
-        squares, total = errors * errors, float(errors @ errors)
         if contrast.is_conditional:  # The skewness of its errors shows how its variance moves.
-            squares -= errors * (squares @ errors / (total or 1))
-        elif log_slopes is not None:
-            squares -= (log_slopes * gradient * (self.covariance @ gradient)) @ self.errors
+            errors = gradient @ self.errors
+            slopes = gradient * (errors**2 @ errors / (errors @ errors or 1))
+        else:
+            slopes = 0 * gradient if log_slopes is None else log_slopes * gradient * (self.covariance @ gradient)
+        total, of_squares = _moments(self.errors, gradient, slopes, contrast.weights[0][0], contrast.weights[-1][0])
         if self.sizes is None:
             return Variance(total, self.by_design)
-        scatter = 0 if self.is_of_clusters else float(squares @ squares) - total * total / self.clusters
+        scatter = 0 if self.is_of_clusters else of_squares - total * total / self.clusters
         shortfall, most = self.shortfall(gradient)
         freedom = min(2 * total * total / scatter if scatter > 0 else math.inf, most) / max(trust**2, 1e-12)
         # An arm that rests on few clusters limits the freedom, however alike their influence values look.
@@ -150,6 +151,21 @@ def _leverage(weight: Floats) -> tuple[Floats, Floats]:
     """From weights by arm and cluster: what each cluster's leverage asks of its error, and each arm's size."""
     shares = weight / weight.sum(axis=1, keepdims=True)
     return 1 / np.sqrt(1 - shares.max(axis=0).clip(0, _MOST_LEVERAGE)), 1 / np.vecdot(shares, shares)
+
+
+@kernel
+def _moments(errors: Floats, gradient: Floats, slopes: Floats, one: int, other: int) -> tuple[float, float]:
+    """The sum of a contrast's squared errors, and the sum of squares of what `slopes` leaves of those.
+
+    It uses only these two parameters, which for an arm's own mean are the same.
+    """
+    first, second, is_pair = errors[one], errors[other], other != one
+    squares = fourths = 0.0
+    for cluster in range(len(first)):
+        error = gradient[one] * first[cluster] + is_pair * gradient[other] * second[cluster]
+        foreseen = slopes[one] * first[cluster] + is_pair * slopes[other] * second[cluster]
+        squares, fourths = squares + error**2, fourths + (error**2 - foreseen) ** 2
+    return squares, fourths
 
 
 def wald(contrast: Contrast, value: float, variance: Variance, level: float, null: float = 0) -> Uncertainty:
