@@ -5,7 +5,7 @@ R_PACKAGES := r-base r-tmle r-superlearner r-earth r-ranger r-arm r-rpart r-gam 
 	r-prodlim r-boot r-mice r-sandwich r-mets r-matchit r-survey r-riskregression r-data.table
 RSCRIPT ?= $(R_FOLDER)/bin/Rscript
 
-.PHONY: demo test lint bench scale coverage-study question-study design-study sharing-study acic rehearsal-study censoring-study imputation-study
+.PHONY: demo test lint bench coverage-study question-study design-study sharing-study acic rehearsal-study censoring-study imputation-study
 
 demo: .venv/.installed
 	$(BIN)/paribus demo
@@ -19,11 +19,8 @@ lint: .venv/.installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/.installed $(RSCRIPT) .peers/.installed
-	$(BIN)/python benchmarks/against_peers.py --rscript $(RSCRIPT) --python .peers/bin/python $(if $(RHC),--rhc $(RHC))
-
-scale: .venv/.installed
-	$(BIN)/python benchmarks/scale.py
+bench: .venv/.installed-dev $(RSCRIPT) .peers/.installed
+	$(BIN)/python benchmarks/speed.py --rscript $(RSCRIPT) --python .peers/bin/python $(if $(RHC),--rhc $(RHC))
 
 coverage-study: .venv/.installed
 	$(BIN)/python benchmarks/interval_coverage.py

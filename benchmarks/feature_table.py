@@ -65,7 +65,7 @@ def _write(estimate: Any, method: str, path: Path) -> None:
 
 
 class Table:
-    def __init__(self, folder: Path, seed: int, in_r: Peer | None, python: Peer | None) -> None:
+    def __init__(self, folder: Path, seed: int, in_r: Peer, python: Peer) -> None:
         self.folder, self.in_r, self.python = folder, in_r, python
         self.cohort = cache(partial(cohort_of, seed=seed))
 
@@ -115,15 +115,14 @@ class Table:
         cells = [feature.title, feature.peer]
         for rows, run in ((SMALL, small), (feature.large, large)):
             cells += [f"{rows:,}"] * (rows > SMALL) + [figure(run["seconds"]), figure(self.command(feature, rows))]
-            cells.append(self.ratio(feature, rows, run["seconds"]) if self.python else "")
+            cells.append(self.ratio(feature, rows, run["seconds"]))
         added = [max(run["memory"] - small["memory"], _LEAST_MEGABYTES) for run in (tenth, large)]
         growth = [large["seconds"] / tenth["seconds"], added[1] / added[0]]
         return [*cells, figure(large["memory"]), *map(figure, growth)]
 
 
-def main(in_r: Peer, python: Peer | None, seed: int, matching: str) -> None:
-    """With no `python` the peers are not timed."""
-    print(HEADER, flush=True)
+def main(in_r: Peer, python: Peer, seed: int, matching: str) -> None:
+    print("\n" + HEADER, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         table = Table(Path(folder), seed, in_r, python)
         for feature in (one for one in FEATURES if matching in one.title):

@@ -30,7 +30,7 @@ def main(peer: Peer) -> None:
     peer.compare("Bootstrap of pseudo-observations", "prodlim, boot", ours, cohort, "bootstrap")
 
 
-def against_a_sort(_: Peer) -> None:
+def against_a_sort() -> None:
     large = trial(1_000_000)
     times, status = large["time"].to_numpy(), large["status"].to_numpy()
     work = (lambda: pb.pseudo_observations(times, status, 1), lambda: np.argsort(times))

@@ -1,8 +1,7 @@
-"""Time and memory as cohorts grow, the gain from a second core, and start-up. Each case has a fresh process."""
+"""Very large cohorts, the gain from a second core, and start-up. Each case has a fresh process."""
 
-import argparse
 import json
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -11,13 +10,20 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from peer import figure, peak_megabytes
 
 import paribus as pb
 from paribus.core.links import expit
 
-SIZES = ((10_000, 30), (100_000, 30), (1_000_000, 30), (10_000, 300))
-FORMULAS = ("gformula", "iptw", "aipw", "msm", "ps_regression", "matching")
-CASES = ("default", "unadjusted", *FORMULAS, "survival by iptw", "survival by cox", "imputation")
+SIZES = ((1_000_000, 30), (10_000, 300))
+CASES = ("default", "aipw", "survival by iptw", "survival by cox", "imputation")
+ON_TWO_CORES = {
+    "1,000 replicates of the default, 2,500 x 6": ("simulation", 2_500, 6),
+    "The default's bootstrap, 1,000 x 6": ("bootstrap", 1_000, 6),
+    "The default with two variables imputed, 60,000 x 8": ("imputation by default", 60_000, 8),
+    "The default, 600,000 x 30": ("default", 600_000, 30),
+    "Survival by `iptw`, 1,000,000 x 30": ("survival by iptw", 1_000_000, 30),
+}
 
 
 def cohort_of(rows: int, width: int) -> pd.DataFrame:
@@ -37,8 +43,8 @@ def cohort_of(rows: int, width: int) -> pd.DataFrame:
 
 def work(case: str, cohort: pd.DataFrame, workers: int) -> None:
     confounders = [name for name in cohort if name[0] == "w"]
-    timed, _, estimator = case.rpartition(" by ")
-    outcome = pb.TimeToEvent(time="time", event="event", horizon=1) if timed else "y"
+    kind, _, estimator = case.rpartition(" by ")
+    outcome = pb.TimeToEvent(time="time", event="event", horizon=1) if kind == "survival" else "y"
     question = pb.Question(outcome=outcome, treatment="a", confounders=confounders)
     keys, terms = {"seed": 1, "workers": workers, "progress": False}, " + ".join(confounders)
     if case == "simulation":
@@ -46,12 +52,14 @@ def work(case: str, cohort: pd.DataFrame, workers: int) -> None:
         pb.simulate(cohort, question, pb.Analysis(), plasmode, replicates=1_000 if len(cohort) > 200 else 2, **keys)
         return
     if case.startswith("imputation"):
-        gaps = np.random.default_rng(1).random((2, len(cohort))) < 0.1
-        cohort = cohort.assign(w0=cohort["w0"].mask(gaps[0]), w1=cohort["w1"].mask(gaps[1]))
+        missing = np.random.default_rng(1).random((2, len(cohort))) < 0.1
+        cohort = cohort.assign(w0=cohort["w0"].mask(missing[0]), w1=cohort["w1"].mask(missing[1]))
         imputation = {"datasets": 2, "iterations": 2, "interactions": 1}
         analysis = pb.Analysis(estimator="gformula", imputation=imputation) if case == "imputation" else pb.Analysis()
     elif case == "aipw":
         analysis = pb.Analysis(estimator="aipw", outcome_model=f"a + {terms}", treatment_model=terms)
+    elif case == "bootstrap":
+        analysis = pb.Analysis(interval="bootstrap", resamples=1_000 if len(cohort) > 200 else 10)
     else:
         analysis = pb.Analysis() if case == "default" else pb.Analysis(estimator=estimator)
     result = pb.estimate(cohort, question, analysis, fine_curves=False, **keys)
@@ -63,56 +71,61 @@ def measure(case: str, rows: int, width: int, workers: int) -> dict[str, float]:
     work(case, cohort_of(200, 6), 1)
     cohort, started = cohort_of(rows, width), time.perf_counter()
     work(case, cohort, workers)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return {"seconds": time.perf_counter() - started, "gigabytes": peak / 1e9}
+    return {"seconds": time.perf_counter() - started, "gigabytes": peak_megabytes() / 1e3}
 
 
-def in_fresh_process(*arguments: object) -> dict[str, float]:
-    command = [sys.executable, __file__, "--one", json.dumps(arguments)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
+def in_fresh_processes(*arguments: object, copies: int = 1) -> dict[str, float]:
+    """The copies run at once, and the last one answers."""
+    command = [sys.executable, __file__, json.dumps(arguments)]
+    running = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(copies)]
+    return [json.loads(one.communicate()[0]) for one in running][-1]
 
 
-def growth() -> None:
-    print(f"| Analysis | {' | '.join(f'{rows:,} x {width}' for rows, width in SIZES)} |\n{'|---' * (len(SIZES) + 1)}|")
+def large_cohorts() -> None:
+    print(f"\n| Analysis | {' | '.join(f'{rows:,} x {width}' for rows, width in SIZES)} |\n|---|---|---|")
     for case in CASES:
-        found = (in_fresh_process(case, *size, 2) for size in SIZES)
-        cells = (f"{one['seconds']:.3g} s, {one['gigabytes']:.1f} GB" for one in found)
+        found = (in_fresh_processes(case, *size, 2) for size in SIZES)
+        cells = (f"{figure(one['seconds'])} s, {one['gigabytes']:.1f} GB" for one in found)
         print(f"| {case} | {' | '.join(cells)} |", flush=True)
 
 
 def cores() -> None:
-    print("| Work | One worker | Two | Ratio |\n|---|---|---|---|")
-    for title, *case in (
-        ("Simulating the default analysis: 1,000 replicates of 2,500 x 6", "simulation", 2_500, 6),
-        ("Imputing, with the default analysis: 20 data sets of 30,000 x 8", "imputation by default", 30_000, 8),
-        ("One default analysis of 100,000 x 30", "default", 100_000, 30),
-    ):
-        one, two = (in_fresh_process(*case, workers)["seconds"] for workers in (1, 2))
-        print(f"| {title} | {one:.1f} s | {two:.1f} s | {one / two:.2f} |", flush=True)
+    """The machine's own gain is that of two separate runs at once, which share nothing but the hardware."""
+    print("\n| Work | One worker | Two | Gain | The machine's own |\n|---|---|---|---|---|")
+    for title, case in ON_TWO_CORES.items():
+        one, two, apart = (
+            in_fresh_processes(*case, workers, copies=copies)["seconds"] for workers, copies in ((1, 1), (2, 1), (1, 2))
+        )
+        print(f"| {title} | {figure(one)} s | {figure(two)} s | {one / two:.2f} | {2 * one / apart:.2f} |", flush=True)
 
 
 def start_up() -> None:
+    def seconds(*words: object, **environment: str) -> float:
+        started, command = time.perf_counter(), [sys.executable, "-m", "paribus", *words]
+        subprocess.run(command, check=True, capture_output=True, env=os.environ | environment)
+        return time.perf_counter() - started
+
+    print()
     with tempfile.TemporaryDirectory() as folder:
         pb.datasets.nhefs().to_csv(path := Path(folder, "nhefs.csv"), index=False)
-        small = "--outcome death --treatment qsmk --confounders sex,age,wt71 --estimator gformula"
-        for title, words in {"--help": ["--help"], "estimate, with a GLM": ["estimate", path, *small.split()]}.items():
-            seconds = []
-            for _ in range(6):  # The first may compile.
-                started = time.perf_counter()
-                subprocess.run([sys.executable, "-m", "paribus", *words], check=True, capture_output=True)
-                seconds.append(time.perf_counter() - started)
-            print(f"paribus {title}: {np.median(seconds[1:]):.2f} s")
+        default = [
+            "estimate",
+            path,
+            "--outcome",
+            "death",
+            "--treatment",
+            "qsmk",
+            "--confounders",
+            "sex,age,wt71,smokeyrs",
+        ]
+        commands = {"--help": ["--help"], "gformula": [*default, "--estimator", "gformula"], "default": default}
+        for title, words in commands.items():
+            first, *later = (seconds(*words, NUMBA_CACHE_DIR=f"{folder}/{title}") for _ in range(6))
+            print(f"{title}: {figure(first)} s at first, and then {figure(np.median(later))} s", flush=True)
+        for workers in "12":
+            cold = seconds("compile", "--workers", workers, NUMBA_CACHE_DIR=f"{folder}/{workers}")
+            print(f"compile --workers {workers}: {figure(cold)} s", flush=True)
 
-
-PARTS = {"start-up": start_up, "cores": cores, "growth": growth}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS)
-    parser.add_argument("--one", type=json.loads, help=argparse.SUPPRESS)
-    arguments = parser.parse_args()
-    if arguments.one:
-        print(json.dumps(measure(*arguments.one)))
-    for name in [] if arguments.one else [arguments.only] if arguments.only else PARTS:
-        PARTS[name]()
-        print()
+    print(json.dumps(measure(*json.loads(sys.argv[1]))))
