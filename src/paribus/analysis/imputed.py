@@ -15,10 +15,10 @@ from paribus.analysis.fit import AnalysisFit
 from paribus.analysis.forecast import seconds_of_a_chain
 from paribus.analysis.pipeline import rerun
 from paribus.analysis.pooled import FIRST_BATCH, Pool, from_bootstrap
-from paribus.analysis.run import about_outcome, prepare, run
+from paribus.analysis.run import prepare, run
 from paribus.analysis.selection import screen_what_is_observed
 from paribus.analysis.task import Task
-from paribus.cohort.cohort import Cohort
+from paribus.cohort.cohort import Cohort, about_outcome
 from paribus.core.arrays import Floats, Ints
 from paribus.core.blas import one_blas_thread
 from paribus.core.errors import PlanError, arising
@@ -44,6 +44,7 @@ from paribus.spec.resolved import ResolvedAnalysis
 # With this many, the time goes in kernels, and processes would each need a copy of the data.
 _CELLS_WORTH_THREADS, _CELLS_OF_A_ROW = 300_000, 12  # A row costs so much apart from its confounders.
 _SECONDS_WORTH_THREADS = 0.3
+_MOST_CELLS_KEPT = 1_000_000  # A larger completed data set gives its curves at once, so that it can be let go.
 
 _Fitted = tuple[list[AnalysisFit], Floats]  # For each outcome of a data set, and the traces of its chain.
 
@@ -199,6 +200,8 @@ class Imputed:
                     fits.append(
                         fit := run(cohort, task, fitter, notes, self.brief, self.draws_curves and index < FIRST_BATCH)
                     )
+                if fit.filled_curves and completion.cohort.rows.size * len(known) > _MOST_CELLS_KEPT:
+                    fit.filled_curves()
                 if not self.brief:
                     used = cohort if np.array_equal(cohort.rows, fit.rows.places) else cohort.at(fit.rows.places)
                     fit.balance = compare_arms(used, known, fit.rows.weight, fit.rows.propensity, fit.analysis)

@@ -1,12 +1,12 @@
 """One analysis of one outcome in one data set."""
 
 import itertools
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 
 from paribus.analysis.description import Description
-from paribus.analysis.filling_in import fill_in
-from paribus.analysis.fit import AnalysisFit, Rows
+from paribus.analysis.filling_in import fill_in, with_times_to_draw
+from paribus.analysis.fit import AnalysisFit, DeferredCurves, Rows
 from paribus.analysis.pipeline import estimate_measures, trim
 from paribus.analysis.replication import replicate
 from paribus.analysis.selection import note_trimming, select
@@ -14,16 +14,10 @@ from paribus.analysis.subgroups import without_small_levels
 from paribus.analysis.summary import summarise
 from paribus.analysis.task import Task, build_task
 from paribus.cohort.cohort import Cohort
-from paribus.core.errors import arising
 from paribus.core.notes import Note
-from paribus.core.wording import quote
 from paribus.diagnostics.positivity import check_levels
 from paribus.models.nuisance import Fitter
 from paribus.spec.analysis import Analysis
-
-
-def about_outcome(part: Cohort, whole: Cohort) -> AbstractContextManager[None]:
-    return arising(f"For the outcome {quote(part.outcome.name)}: ") if len(whole.outcomes) > 1 else nullcontext()
 
 
 def prepare(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> tuple[Cohort, Task]:
@@ -51,6 +45,7 @@ def run(
         everyone = summarise(one, place, replicates, cohort.question, fit, brief)
         if description:
             description.add(one, everyone)
-    if draws_curves:
-        fit.filled_curves = fill_in(task, fitter, cohort.question, replicates)
+    if draws_curves and (finer := with_times_to_draw(task)):
+        needs_jackknife = replicates.left_out is not None
+        fit.filled_curves = DeferredCurves(partial(fill_in, finer, fitter, cohort.question, needs_jackknife))
     return description.of(fit) if description else fit

@@ -100,7 +100,7 @@ class Spread:
             slopes = gradient * (errors**2 @ errors / (errors @ errors or 1))
         else:
             slopes = 0 * gradient if log_slopes is None else log_slopes * gradient * (self.covariance @ gradient)
-        total, of_squares = _moments(self.errors, gradient, slopes)
+        total, of_squares = _moments(self.errors, gradient, slopes, contrast.weights[0][0], contrast.weights[-1][0])
         if self.sizes is None:
             return Variance(total, self.by_design)
         scatter = 0 if self.is_of_clusters else of_squares - total * total / self.clusters
@@ -147,32 +147,23 @@ class Spread:
         return max(expected * (model_share / seen + (1 - model_share) / implied), 1), freedom
 
 
-@kernel
 def _leverage(weight: Floats) -> tuple[Floats, Floats]:
     """From weights by arm and cluster: what each cluster's leverage asks of its error, and each arm's size."""
-    arms, clusters = weight.shape
-    largest, sizes = np.zeros(clusters), np.empty(arms)
-    for arm in range(arms):
-        own, total, squares = weight[arm], 0.0, 0.0
-        for one in range(clusters):
-            total, squares = total + own[one], squares + own[one] ** 2
-        sizes[arm], per_total = total**2 / squares, 1 / total
-        for one in range(clusters):
-            largest[one] = max(largest[one], own[one] * per_total)
-    for one in range(clusters):
-        largest[one] = 1 / math.sqrt(1 - min(largest[one], _MOST_LEVERAGE))
-    return largest, sizes
+    shares = weight / weight.sum(axis=1, keepdims=True)
+    return 1 / np.sqrt(1 - shares.max(axis=0).clip(0, _MOST_LEVERAGE)), 1 / np.vecdot(shares, shares)
 
 
 @kernel
-def _moments(errors: Floats, gradient: Floats, slopes: Floats) -> tuple[float, float]:
-    """The sum of the contrast's squared errors, and the sum of squares of what `slopes` leaves of those."""
+def _moments(errors: Floats, gradient: Floats, slopes: Floats, one: int, other: int) -> tuple[float, float]:
+    """The sum of a contrast's squared errors, and the sum of squares of what `slopes` leaves of those.
+
+    It uses only these two parameters, which for an arm's own mean are the same.
+    """
+    first, second, is_pair = errors[one], errors[other], other != one
     squares = fourths = 0.0
-    for cluster in range(errors.shape[1]):
-        error = foreseen = 0.0
-        for parameter in range(len(gradient)):
-            error += gradient[parameter] * errors[parameter, cluster]
-            foreseen += slopes[parameter] * errors[parameter, cluster]
+    for cluster in range(len(first)):
+        error = gradient[one] * first[cluster] + is_pair * gradient[other] * second[cluster]
+        foreseen = slopes[one] * first[cluster] + is_pair * slopes[other] * second[cluster]
         squares, fourths = squares + error**2, fourths + (error**2 - foreseen) ** 2
     return squares, fourths
 
