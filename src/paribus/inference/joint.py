@@ -19,6 +19,7 @@ Part = tuple[
     Floats, float
 ]  # An estimated part of a covariance, independent of the others, with its degrees of freedom.
 _SINGULAR = 1e-10
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class Hypothesis:
         statistic = float(np.sum((whitening @ np.nan_to_num(self.values).ravel()) ** 2))
         if (freedom := freedom_of(self.parts, whitening)) == math.inf:
             return replace(untested, statistic=statistic, p_value=float(chdtrc(size, statistic)))
-        if (left := freedom - size + 1) <= 0:
+        if (left := freedom - size + 1) <= _ROUNDING:  # With as many clusters as restrictions, none is left.
             return untested
         return replace(
             untested, statistic=statistic, p_value=float(fdtrc(size, left, statistic * left / (size * freedom)))

@@ -77,7 +77,7 @@ class Rows(NamedTuple):
 
 @inlined
 def _random_bits(seed: np.uint64, place: int | np.int64) -> np.uint64:
-    """Any one number of the SplitMix sequence (Steele, Lea and Flood 2014)."""
+    """Any one number of the SplitMix sequence."""
     bits = np.add(seed, np.multiply(np.uint64(place), np.uint64(0x9E3779B97F4A7C15)))
     bits = np.multiply(bits ^ (bits >> np.uint64(30)), np.uint64(0xBF58476D1CE4E5B9))
     bits = np.multiply(bits ^ (bits >> np.uint64(27)), np.uint64(0x94D049BB133111EB))

@@ -58,7 +58,7 @@ def _by_hamiltonian_moves(
 ) -> Floats:
     """Each move is a quarter turn, which from a normal posterior would be a fresh draw (Neal 2011).
 
-    The turn under the normal approximation is exact, and only the rest of the force needs steps (Shahbaba et al. 2014).
+    The turn under the normal approximation is exact, and only the rest of the force needs steps.
     The first move is tried in ever shorter steps until it is accepted, so that the draw is never the mode itself.
     """
 
