@@ -20,7 +20,7 @@ IN_BOTH = 50  # The replicates that mice also imputes.
 
 
 def mixed(random: np.random.Generator, rows: int = 500) -> tuple[pd.DataFrame, pb.Question, str]:
-    """The outcome and confounders of four kinds have gaps, which depend on the arm and on a proxy of the outcome."""
+    """The outcome and confounders of four kinds are missing, depending on the arm and on a proxy of the outcome."""
     w1, w2 = random.normal(size=rows), random.integers(2, size=rows)
     w3, w4 = random.integers(3, size=rows), np.digitize(0.5 * w1 + random.logistic(size=rows), [-1, 0, 1])
     risk = 0.6 * w1 + 0.5 * w2 + 0.6 * (w3 == 1) + 0.3 * w4 - 0.9
@@ -36,7 +36,7 @@ def mixed(random: np.random.Generator, rows: int = 500) -> tuple[pd.DataFrame, p
 
 
 def interacting(random: np.random.Generator, rows: int = 2_000) -> tuple[pd.DataFrame, pb.Question, str]:
-    """Confounding by interactions. Gaps in three confounders depend on the arm and the outcome."""
+    """Confounding by interactions. Three confounders are missing, depending on the arm and the outcome."""
     cohort = generators.interacting(rows, random).cohort(random)
     for name in ("z2", "z3", "z4"):
         cohort[name] = cohort[name].mask(random.random(rows) < expit(-1.5 + 0.8 * cohort["y"] * cohort["a"]))
@@ -44,7 +44,7 @@ def interacting(random: np.random.Generator, rows: int = 2_000) -> tuple[pd.Data
 
 
 def censored(random: np.random.Generator, rows: int = 500) -> tuple[pd.DataFrame, pb.Question, str]:
-    """A time to an event. Gaps in two confounders depend on the arm and on whether the event was seen."""
+    """A time to an event. Two confounders are missing, depending on the arm and on whether the event was seen."""
     cohort, events, _, censoring = censoring_coverage.follow("dependent", rows, random)
     event = np.where(cohort["a"], events[1], events[0])
     cohort["time"], cohort["status"] = np.minimum(np.minimum(event, censoring), 6), event < np.minimum(censoring, 6)

@@ -19,7 +19,7 @@ _MOST_STEPS = 1_000
 
 @kernel
 def gram(design: Floats, weight: Floats) -> Floats:
-    """The weighted cross-products of the columns."""
+    """The weighted cross-products of a design that is stored by row. `cross_products` is for one stored by term."""
     rows, terms = design.shape
     products = np.zeros((terms, terms))
     scaled = np.empty((min(rows, _ROWS_IN_CACHE), terms))

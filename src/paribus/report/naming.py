@@ -17,6 +17,12 @@ from paribus.spec.plan import DEFAULT_NAME
 FRAMEWORKS = {"generate": "Generate Treatment", "sample": "Sample Treatment"}
 MEASURE_KEYS = ("measure", "time")  # Rows that share these are on one scale.
 
+POPULATIONS = {
+    "all": "everyone analysed",
+    "treated": "the treated",
+    "control": "the controls",
+    "overlap": "the overlap population",
+}
 ESTIMANDS = {
     "all": "average treatment effect (ATE)",
     "treated": "average treatment effect in the treated (ATT)",

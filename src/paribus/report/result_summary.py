@@ -12,8 +12,8 @@ from paribus.report.display import Display
 from paribus.report.estimate_tables import estimates, interval_title, overall, places_of
 from paribus.report.importance import by_importance
 from paribus.report.layout import limits, number, places_for_ratio, typeset
-from paribus.report.methods.estimation import POPULATIONS, population_title
-from paribus.report.naming import analysis_name, comparison_title, main_measure, measure_heading
+from paribus.report.methods.estimation import population_title
+from paribus.report.naming import POPULATIONS, analysis_name, comparison_title, main_measure, measure_heading
 from paribus.report.setting import Setting, describe
 
 _DIGITS = 2  # Of a standard error.

@@ -10,8 +10,8 @@ from paribus.core.wording import counted, listing
 from paribus.report import provenance
 from paribus.report.blocks import Block, Bullets, Document, Paragraph, Picture, Table
 from paribus.report.layout import capitalised, suppression_rule
-from paribus.report.methods.estimation import POPULATIONS, cite_estimator
-from paribus.report.naming import grouped, keys_to_name, quantity_title, records
+from paribus.report.methods.estimation import cite_estimator
+from paribus.report.naming import POPULATIONS, grouped, keys_to_name, quantity_title, records
 from paribus.report.plots import simulation
 from paribus.report.references import Citations
 from paribus.report.study_tables import (

@@ -8,7 +8,7 @@ import pandas as pd
 from paribus.core.wording import counted, printable, quote
 from paribus.report.blocks import Block, Paragraph, Table
 from paribus.report.layout import count, limits, number, places_for
-from paribus.report.naming import FRAMEWORKS, grouped_records, keys_to_name, quantity_title, records
+from paribus.report.naming import FRAMEWORKS, POPULATIONS, grouped_records, keys_to_name, quantity_title, records
 from paribus.simulation.judging import BROKEN, HOLDS, NO_TRUTH, OPEN
 from paribus.simulation.keys import QUANTITY_KEYS, Condition, condition_title, varying
 from paribus.simulation.performance import null_of
@@ -19,7 +19,6 @@ from paribus.spec.plasmode import BASE
 
 Tables = Mapping[str, pd.DataFrame]
 
-_POPULATIONS = {"all": "everyone", "treated": "the treated", "control": "the controls", "overlap": "the overlap"}
 _MOST_ACROSS = 4  # Analyses.
 
 
@@ -44,7 +43,7 @@ def main_tables(tables: Tables, power: float | None, intervals: pd.DataFrame | N
 
 def estimand_of(keys: Mapping[str, Any]) -> str:
     """In whom the effect of an analysis, as a plan holds it, is estimated."""
-    return _POPULATIONS[keys.get("population", "all")] + (f", trimmed at {keys['trim']:g}" if keys.get("trim") else "")
+    return POPULATIONS[keys.get("population", "all")] + (f", trimmed at {keys['trim']:g}" if keys.get("trim") else "")
 
 
 def size_sentences(sizes: pd.DataFrame, study: StoredStudy, named: set[str]) -> dict[str, list[str]]:

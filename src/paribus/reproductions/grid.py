@@ -54,6 +54,10 @@ HARD = [
     Setting("censored", 500, "good", "interacting", "complete", "clinical", curved_censoring=True),
     Setting("censored", 2_000, "good", "interacting", "complete", "mixed", curved_censoring=True),
 ]
+LARGE = [
+    Setting("continuous", 300_000, "poor", "interacting", "complete", "correlated"),
+    Setting("binary", 300_000, "good", "interacting", "complete", "registry"),
+]
 HELD_OUT = ("correlated", "registry")
 _WITH_IMPUTATION = 0.3  # The share of the replicates that those cells get.
 _FEW_EVENTS = 10
@@ -62,7 +66,7 @@ _ANALYSES = {"default": pb.Analysis(), "textbook": pb.Analysis(interval="influen
 
 def _cells(table: str, setting: Setting, run: Run) -> Iterator[Cell]:
     imputes = setting.missing == "confounders"
-    data = "complete" if setting.missing == "complete" else f"gaps in {setting.missing}"
+    data = "complete" if setting.missing == "complete" else f"missing {setting.missing}"
     row = f"{setting.outcome}, {setting.rows}, {setting.overlap}, {setting.confounding}, {data}"
     row += ", curved censoring" * setting.curved_censoring
     own = replace(run, replicates=math.ceil(_WITH_IMPUTATION * run.replicates)) if imputes else run
@@ -95,9 +99,8 @@ def _part(table: str, settings: list[Setting], run: Run) -> Iterator[Cell]:
 _DRAWN = {"coverage": 0.95, "average SE / SD": 1, "bias / SD": 0}
 DESIGN = Design(
     "The coverage of the default 95% confidence interval of the difference",
-    "A row gives the outcome, the sample size, the overlap, the confounding and the data. Gaps are values missing at "
-    "random. Those in confounders are imputed, in 30% as many replicates. Events are those that an arm expects, if "
-    "under ten.",
+    "A row gives the outcome, the sample size, the overlap, the confounding and the data. Values are missing at "
+    "random. Confounders are imputed, in 30% as many replicates. Events are those that an arm expects, if under ten.",
     {
         "tuned": Table(
             partial(_part, "Generators used in the tuning", [one for one in SETTINGS if one.family not in HELD_OUT]),
@@ -119,6 +122,12 @@ DESIGN = Design(
             _DRAWN,
             1_000,
             30,
+        ),
+        "large": Table(
+            partial(_part, "Cohorts that are learned in parts", LARGE),
+            "The interval is so short that a small bias would show.",
+            _DRAWN,
+            300,
         ),
     },
 )

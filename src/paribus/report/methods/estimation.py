@@ -5,17 +5,11 @@ from collections.abc import Callable, Iterator
 from paribus.report.methods.intervals import OnIntervals
 from paribus.report.methods.missing_values import OnMissingValues
 from paribus.report.methods.models import OnModels
-from paribus.report.naming import ESTIMANDS, null_title
+from paribus.report.naming import ESTIMANDS, POPULATIONS, null_title
 from paribus.report.references import Citations
 from paribus.spec.analysis import Analysis
 from paribus.spec.traits import TRAITS
 
-POPULATIONS = {
-    "all": "everyone analysed",
-    "treated": "the treated",
-    "control": "the controls",
-    "overlap": "the overlap population",
-}
 ESTIMAND, ESTIMATOR = "Estimand", "Statistical analysis"
 
 _MATCHING_WORKS = {"generalized": "Sävje et al. 2021"}
