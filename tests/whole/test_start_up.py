@@ -30,6 +30,12 @@ def test_a_small_analysis_loads_only_what_it_needs():
     assert not loaded & {"scipy.stats", "scipy.optimize", "matplotlib", "jinja2", "pyreadstat", "sklearn"}
 
 
+def test_a_second_run_of_the_default_compiles_nothing():
+    command = [sys.executable, "-m", "paribus", "estimate", NHEFS, *SMALL[:-2]]
+    _, second = (subprocess.run(command, capture_output=True, text=True, check=True) for _ in range(2))
+    assert second.stderr == ""
+
+
 def test_an_install_works_where_no_folder_can_hold_compiled_kernels(tmp_path):
     """A file stands where each folder would be made, since permissions do not stop root."""
     package = shutil.copytree(NHEFS.parents[1], tmp_path / "paribus", ignore=shutil.ignore_patterns("__pycache__"))

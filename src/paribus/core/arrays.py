@@ -93,7 +93,7 @@ def _by_counting(codes: Ints, size: int) -> Ints:
 
 def number_by_appearance(labels: Ints) -> Ints:
     """Number labels from 0 anew, in the order in which they are first met."""
-    return _renumber(labels, np.full(labels.max(initial=-1) + 1, -1))
+    return _renumber(np.ascontiguousarray(labels), np.full(labels.max(initial=-1) + 1, -1))
 
 
 @kernel

@@ -43,16 +43,16 @@ class _PausingCollection(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _PausingCollection())
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, inline: str = "never") -> Function:
     try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(_named_after_imports(function)))
+        return cast(Function, numba.njit(cache=True, inline=inline, **_OPTIONS)(_named_after_imports(function)))
     except RuntimeError:  # No folder is writable: compile for this process alone.
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+        return cast(Function, numba.njit(inline=inline, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:
     """A step of a hot loop. Calling it would count references to each of its arrays."""
-    return cast(Function, numba.njit(inline="always", **_OPTIONS)(_named_after_imports(function)))
+    return kernel(function, inline="always")
 
 
 def is_kept(compiled: Any) -> bool:
