@@ -22,3 +22,11 @@ def test_the_basis_spans_the_terms_and_passes_over_aliased_ones(rows):
     np.testing.assert_allclose(basis[:, seen] @ basis[:, seen].T / rows, np.eye(5), atol=1e-7)
     # What holds in the rows that were seen holds in the others.
     np.testing.assert_allclose(terms[:, seen] @ basis[:, seen].T @ basis / rows, terms, rtol=1e-7, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_short_wait_is_aliased_with_the_two_timestamps_that_it_lies_between(seed):
+    random = np.random.default_rng(seed)
+    start, wait = random.integers(1.5e9, 1.7e9, 50_000), random.integers(1, 30, 50_000)
+    columns = np.array([np.ones(50_000), start, start + wait, wait])
+    assert orthonormalise(columns, np.arange(50_000)).tolist() == [True, True, True, False]

@@ -244,3 +244,17 @@ def test_chains_that_drift_together_get_a_note(rise, drifts):
     values[:, :, 1, 0] += rise * np.arange(10)
     found = list(map(str, drift_notes(Traces(["age", "income"], values))))
     assert found == ['The imputed values of "income" were still drifting. Raise iterations from 10.'] * drifts
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_categories_that_a_measurement_nearly_settles_are_imputed_beside_a_skewed_one(seed):
+    """Their model moves far from one pass to the next."""
+    random = np.random.default_rng(seed)
+    bmi, crp = random.normal(27, 5, 600), random.lognormal(0, 1.2, 600)
+    group = np.array(["under", "normal", "over", "obese"])[np.digitize(random.normal(bmi), [18.5, 25, 30])]
+    treated = random.random(600) < expit((bmi - 27) / 10)
+    data = pd.DataFrame({"bmi": bmi, "crp": crp, "group": group}).mask(random.random((600, 3)) < 0.3)
+    question = pb.Question(outcome="y", treatment="a", confounders=list(data))
+    data = data.assign(a=treated, y=random.normal(treated + bmi / 5))
+    completed = pb.impute(data, question, pb.Imputation(datasets=4), seed=1, workers=1, progress=False)[0]
+    assert np.mean((completed["group"] == group)[data["group"].isna() & data["bmi"].notna()]) > 0.6

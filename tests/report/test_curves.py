@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from cohorts import followed, gappy, run, until
 from pages import Page
+from sklearn.linear_model import Ridge
 
 import paribus as pb
 from paribus.analysis import filling_in, imputed, pipeline
@@ -91,6 +92,16 @@ def test_they_wait_until_they_are_wanted_and_are_estimated_once(monkeypatch, mis
     assert copy.fine_curves().equals(result.fine_curves())
     assert result.fine_curves()["time"].nunique() == 10
     assert len(filled) == (5 if missing else 1)
+
+
+def test_a_later_change_to_the_users_learner_does_not_reach_them():
+    analysis = pb.Analysis(estimator="aipw", outcome_model=[learner := Ridge()], treatment_model="age", folds=2)
+    expected, result = (
+        run(followed(), analysis, outcome=until()).fine_curves(),
+        run(followed(), analysis, outcome=until()),
+    )
+    learner.set_params(alpha=1e6)
+    assert result.fine_curves().equals(expected)
 
 
 def test_those_of_large_imputed_data_sets_are_estimated_at_once_and_are_the_same(monkeypatch):

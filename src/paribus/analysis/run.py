@@ -48,4 +48,6 @@ def run(
     if draws_curves and (finer := with_times_to_draw(task)):
         needs_jackknife = replicates.left_out is not None
         fit.filled_curves = DeferredCurves(partial(fill_in, finer, fitter, cohort.question, needs_jackknife))
+        if task.analysis.has_users_learners:  # Their settings may have been changed by the time of drawing.
+            fit.filled_curves()
     return description.of(fit) if description else fit

@@ -35,7 +35,7 @@ def climb(likelihood: Likelihood, start: Floats, precision: Floats, enough: floa
             if gain <= enough:
                 return best + step, factor
         else:
-            step = step / 2
+            step, gain = step / 2, gain / 2
         trial = best + step
     return best * np.nan, np.empty((0, 0))
 

@@ -9,6 +9,7 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.compiled import kernel
 
 _ALIASED = 1e-9  # A term is aliased when the earlier ones leave less than this share of its length.
+_ROUNDING = 1e-13  # Or less than this share of theirs, as when it is a small difference of large terms.
 _VALUES_IN_CACHE = 60_000
 
 
@@ -36,9 +37,9 @@ def orthonormalise(columns: Floats, seen: Ints) -> Bools:
 @kernel
 def _gram_schmidt(vectors: Floats, size: int) -> Bools:
     """Of each row's first `size` places. The others undergo the same steps."""
-    kept = np.empty(len(vectors), np.bool_)
+    kept, lengths = np.empty(len(vectors), np.bool_), np.empty(len(vectors))
     for term in range(len(vectors)):
-        own, whole, left = vectors[term], 0.0, 0.0
+        own, whole, left, cancelled = vectors[term], 0.0, 0.0, 0.0
         for place in range(size):
             whole += own[place] ** 2
         for _ in range(2):  # Twice is enough to undo the rounding.
@@ -50,7 +51,10 @@ def _gram_schmidt(vectors: Floats, size: int) -> Bools:
                     own[place] -= overlap * unit[place]
         for place in range(size):
             left += own[place] ** 2
-        kept[term] = left > _ALIASED**2 * whole
+        lengths[term] = math.sqrt(whole)
+        for earlier in range(term):
+            cancelled += abs(own[size + earlier]) * lengths[earlier]
+        kept[term] = math.sqrt(left) > max(_ALIASED * lengths[term], _ROUNDING * cancelled)
         scale = 1 / math.sqrt(left) if kept[term] else 0.0
         for place in range(len(own)):
             own[place] *= scale

@@ -75,5 +75,10 @@ class ResolvedAnalysis:
         return any(isinstance(model, Library) for model in self.models.values())
 
     @property
+    def has_users_learners(self) -> bool:
+        libraries = (model for model in self.models.values() if isinstance(model, Library))
+        return not all(isinstance(learner, str) for library in libraries for learner in library.learners)
+
+    @property
     def uses_folds(self) -> bool:
         return bool(self.held_out) or self.has_learners

@@ -12,6 +12,7 @@ from paribus.learners.newton import inverse_diagonal, solve
 from paribus.missing.imputers.equation import Equation, Mode
 
 NEAR_ENOUGH = 0.5  # A last step this short, in squared standard errors, lands far closer than a draw does.
+_FAR = 10  # In the same unit, for each term. A longer step from an earlier fit is a worse start than none.
 # With fewer of the rarest level for each term, or a vaguer coefficient, a normal draw makes rare levels too common.
 _ENOUGH_PER_TERM, _VAGUE = 15, 0.5
 _MOVES, _STEPS, _MOST_STEPS = 5, 2, 600
@@ -24,9 +25,11 @@ def normal_noise(factor: Floats, random: np.random.Generator) -> Floats:
 
 def start_near(last: Mode | None, score_at: Callable[[Floats], Floats], precision: Floats) -> Floats:
     """A Newton step from an earlier fit, by its information matrix. Computing that is most of a step's cost."""
-    if last is None:
-        return np.zeros(len(precision))
-    return last.parameters + solve(last.factor, score_at(last.parameters) - precision * last.parameters)
+    if last is not None:
+        step = solve(last.factor, slope := score_at(last.parameters) - precision * last.parameters)
+        if step @ slope < _FAR * len(precision):
+            return last.parameters + step
+    return np.zeros(len(precision))
 
 
 def draw_parameters(
