@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -55,6 +56,7 @@ def with_lightgbm(package: Any, cohort: pd.DataFrame, seed: int) -> tuple[float,
     return fitted.coef[0], fitted.se[0]
 
 
+warnings.filterwarnings("ignore", "The estimated nu2")  # About DoubleML's sensitivity analysis, which is not used.
 WORK = {"cleverly": with_cleverly, "doubleml": with_doubleml, "lightgbm": with_lightgbm}
 
 if __name__ == "__main__":
