@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from paribus.cohort.outcome import Outcome
-from paribus.core.arrays import Floats, Ints, sum_by
+from paribus.core.arrays import Floats, Ints, in_own_arm, sum_by
 from paribus.core.errors import PlanError
 from paribus.core.records import Measure
 from paribus.core.wording import quote
@@ -250,9 +250,9 @@ class _Source:
         score = np.log(-np.log1p(-risk.clip(floor, 0.99)))
         design = np.dstack([main[:, :, : len(main)], (score - score.mean()) / (score.std() or 1)])
         # The Cox model would fit that term's own noise again, so it keeps just the strength that it has.
-        in_own_arm = (risk - risk.mean(axis=1, keepdims=True))[arm, np.arange(len(arm))]
-        in_own_arm -= (np.bincount(arm, mass * in_own_arm) / np.bincount(arm, mass))[arm]
-        return design, max(float(mass @ (in_own_arm * pseudo) / (mass @ in_own_arm**2 or math.inf)), 1)
+        centred = in_own_arm((risk - risk.mean(axis=1, keepdims=True)).T, arm)
+        centred -= (np.bincount(arm, mass * centred) / np.bincount(arm, mass))[arm]
+        return design, max(float(mass @ (centred * pseudo) / (mass @ centred**2 or math.inf)), 1)
 
     def censoring(self, main: Floats, assumed: Analysis | None) -> Censoring:
         has_arms, arms = self.predicting.has_arms, len(main)
@@ -273,7 +273,7 @@ def _by_period(
     """Where periods start, and what each adds to each arm's log hazard, from its events against those expected."""
     arms, cumulative = log_relative.shape[1], np.append(0, hazard.cumsum())
     step = np.searchsorted((time[1:] + time[:-1]) / 2, np.nan_to_num(outcome.values))
-    had_event, relative = outcome.status == CAUSE, mass * np.exp(log_relative[np.arange(len(arm)), arm])
+    had_event, relative = outcome.status == CAUSE, mass * np.exp(in_own_arm(log_relative, arm))
     if not (steps := np.sort(step[had_event & (mass > 0)])).size:
         return (0,), np.zeros((1, arms))
     starts = np.unique([0, *steps[np.arange(1, _PERIODS) * len(steps) // _PERIODS]])

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from paribus.cohort.outcome import Outcome
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, in_own_arm
 from paribus.core.errors import PlanError
 from paribus.core.links import expit, logit
 from paribus.core.records import Measure
@@ -37,7 +37,7 @@ class Plain(OutcomeGenerator):
         if outcome.family == "binomial":
             return cls(logit(predicted.clip(_LEAST_RISK, 1 - _LEAST_RISK)), None)
         predicted = predicted if predicting.has_arms else averaged_over_arms(predicted)
-        weight, seen = predicting.cohort.sampling.weight, predicted[np.arange(len(arm)), arm]
+        weight, seen = predicting.cohort.sampling.weight, in_own_arm(predicted, arm)
         # A fit's own residuals are too small, since it has followed their noise, and held-out ones as much too large.
         own, held_out = (
             np.var((outcome.values - one)[known]) for one in (seen, predicting.held_out(model, outcome.values))

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from paribus.cohort.cohort import Cohort
-from paribus.core.arrays import Bools, Floats, sum_by
+from paribus.core.arrays import Bools, Floats, in_own_arm, sum_by
 from paribus.core.errors import FitError, PlanError
 from paribus.core.notes import Note
 from paribus.core.parallel import Workers
@@ -107,7 +107,7 @@ class Predicting:
         def fit(problem: Fitting) -> Fit:
             return replace(problem, held_out=True).regression(values, self.known, "gaussian", arm)
 
-        return replace(self, notes=[])._predict(model_of(model), "outcome_model", fit, [])[np.arange(len(arm)), arm]
+        return in_own_arm(replace(self, notes=[])._predict(model_of(model), "outcome_model", fit, []), arm)
 
     def propensity(self, model: Model) -> Floats:
         in_arm, by_size = self.cohort.treatment.in_arm, self.cohort.by_size

@@ -9,7 +9,7 @@ import numpy as np
 
 from paribus.cohort.cohort import Cohort
 from paribus.cohort.trial import without_sparse_strata
-from paribus.core.arrays import Floats
+from paribus.core.arrays import Floats, in_own_arm
 from paribus.models.default_formulas import default_formula
 from paribus.models.design import model_design
 from paribus.models.regression import Regression
@@ -25,7 +25,7 @@ def as_in_control(completed: Cohort, recorded: Cohort, random: np.random.Generat
         design = model_design(formula, cohort, "jump_to_reference", True, np.ones(len(arm), bool), [])[0]
         for name, values in cohort.outcome.imputable.items():
             means = Regression.fit(design, arm, values, weight / weight.mean(), family).predictions
-            own, control, uniform = means[np.arange(len(arm)), arm], means[:, 0], random.random(len(arm))
+            own, control, uniform = in_own_arm(means, arm), means[:, 0], random.random(len(arm))
             if family == "gaussian":
                 jumped = values + control - own
             elif family == "binomial":  # Flipped just often enough to move the risk.
