@@ -69,7 +69,10 @@ def risk_sets(follow_up: FollowUp, horizon: float, arm: Ints) -> tuple[Steps, St
 
 def _joined(design: Floats, *more: Floats) -> Floats:
     """With no more columns, it is not copied."""
-    return np.ascontiguousarray(np.hstack([design, *more])) if any(one.size for one in more) else design
+    if not (added := sum(one.shape[1] for one in more)):
+        return design
+    # `np.hstack` may store its result by column, and the kernels would then need a second copy.
+    return np.concatenate([design, *more], axis=1, out=np.empty((len(design), design.shape[1] + added)))
 
 
 def _models(follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints) -> list["_Model"]:
