@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow.csv
 import pyreadstat
 import tomli_w
+import xlwt
 from features import CONFOUNDERS, FEATURES, Feature, cohort_of
 from peer import Peer, figure, medians, peak_megabytes, timed_runs
 
@@ -26,6 +27,19 @@ HEADER = (
 )
 _LEAST_MEGABYTES = 10  # Less than this is noise.
 
+
+def write_xls(data: pd.DataFrame, path: Path) -> None:
+    """pandas cannot."""
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Cohort")
+    for column, (name, values) in enumerate(data.items()):
+        for row, value in enumerate([name, *values]):
+            if pd.notna(value):
+                sheet.write(row, column, value)
+    book.save(path)
+
+
+_read_workbook = partial(pd.read_excel, engine="calamine")
 # For each ending, how to write it and the fastest library that reads it in Python.
 FORMATS = {
     ".csv": (partial(pd.DataFrame.to_csv, index=False), lambda path: pyarrow.csv.read_csv(path).to_pandas()),
@@ -35,7 +49,10 @@ FORMATS = {
     ".dta": (partial(pd.DataFrame.to_stata, write_index=False), pd.read_stata),
     ".sav": (pyreadstat.write_sav, pyreadstat.read_sav),
     ".xpt": (pyreadstat.write_xport, pyreadstat.read_xport),
-    ".xlsx": (partial(pd.DataFrame.to_excel, index=False), partial(pd.read_excel, engine="calamine")),
+    ".sas7bdat": (pyreadstat.write_sas7bdat, pyreadstat.read_sas7bdat),
+    ".xlsx": (partial(pd.DataFrame.to_excel, index=False), _read_workbook),
+    ".xls": (write_xls, _read_workbook),
+    ".ods": (partial(pd.DataFrame.to_excel, index=False, engine="odf"), _read_workbook),
 }
 
 

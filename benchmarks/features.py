@@ -141,10 +141,13 @@ FEATURES = [
     Feature("Stress test, `iptw`", analysis=_by("iptw"), simulation={"replicates": 50, "stress": True}, large=10_000),
     *(
         Feature(f"Read `{ending}`", "read", analysis=_PLAIN, reads=ending)
-        for ending in (".csv", ".csv.gz", ".parquet", ".feather", ".dta", ".sav", ".xpt")
+        for ending in (".csv", ".csv.gz", ".parquet", ".feather", ".dta", ".sav", ".xpt", ".sas7bdat")
     ),
     Feature("Read `.rds`", "readRDS", analysis=_PLAIN, reads=".rds"),
-    Feature("Read `.xlsx`", "read", analysis=_PLAIN, reads=".xlsx", large=10_000),
+    *(
+        Feature(f"Read `{ending}`", "read", analysis=_PLAIN, reads=ending, large=10_000)
+        for ending in (".xlsx", ".xls", ".ods")
+    ),
     Feature("HTML report", question=_survival(), analysis=_by("iptw"), writes=("report", "report.html")),
     Feature("Word report", question=_survival(), analysis=_by("iptw"), writes=("report", "paper.docx")),
     Feature("Export", question=_survival(), analysis=_by("iptw"), writes=("export", "tables")),

@@ -93,7 +93,7 @@ def reproduce(
         study: `andersen`, `shaw`, `dashti` or `coverage`.
         tables: The tables to run. By default, those of the short version or of the full one.
         replicates: For each scenario. By default, as in the short version or the full one.
-        full: Whether to run the version that the manual reports, which takes up to an hour on two cores.
+        full: Whether to run the version that the manual reports, which takes an hour or so on two cores.
         seed: Fixes every random choice. It is 1 by default, as in the manual.
         workers: The cores to use, all by default. The numbers do not depend on it.
         out: A folder to keep the replicates and the figures in. The same call resumes.
