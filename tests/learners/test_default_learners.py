@@ -116,6 +116,14 @@ def test_adaptive_splines_find_a_step_a_hinge_and_a_product_with_no_main_effects
     assert np.mean((found - signal(new)) ** 2) < 0.03
 
 
+def test_adaptive_splines_go_on_to_the_detail_that_a_large_cohort_shows():
+    random = np.random.default_rng(0)
+    features = random.uniform(-2, 2, (200_000, 2)).round(1)
+    signal = 0.3 * np.sin(2 * features[:, 0]) * features[:, 1]
+    found = predictions("adaptive_splines", features, signal + random.normal(size=len(signal)))
+    assert np.mean((found - signal) ** 2) < 0.001
+
+
 def test_adaptive_splines_find_a_product_of_two_features_that_do_nothing_alone():
     random = np.random.default_rng(0)
     features = random.normal(size=(1_000, 40))

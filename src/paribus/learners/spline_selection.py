@@ -19,6 +19,7 @@ from paribus.learners.stepwise import stepwise
 
 _MOST_ROUNDS, _MOST_TERMS, _RUNNERS_UP = 12, 150, 30
 _SETTLED = 0.015  # A round that moves the fit by less than this share of the noise is the last.
+_MOST_SETTLED = 100.0  # It must be under this chi-square too, or the bias would not shrink with a large cohort's SE.
 _ROWS_IN_CACHE = 1_000
 _MOST_INDICATORS = 100  # Of more, a fit keeps those most correlated with the outcome.
 _RIDGE = {True: 0.08, False: 0.02}  # By whether the outcome is binary. It keeps a fit finite, and no more.
@@ -51,6 +52,7 @@ def _rounds(training: Training, candidates: Candidates, free: Ints) -> tuple[Int
     """The terms, their coefficients and the linear predictor. The `free` terms are always in the model."""
     totals, binary, squared = training.totals, training.problem.binary, _squared_weights(training)
     linear, model, runners_up = np.full(len(totals.mean), totals.linear_predictor(binary)), free[:1], free
+    settled = min(max(_SETTLED * totals.total_weight, 1), _MOST_SETTLED)
     for turn in range(_MOST_ROUNDS):
         means = mean_of(linear, binary)
         residuals, variance = totals.mean - means, (means * (1 - means)).clip(1e-4) if binary else 1.0
@@ -72,7 +74,7 @@ def _rounds(training: Training, candidates: Candidates, free: Ints) -> tuple[Int
             data = Logistic(design, totals.mean, totals.weight)
             coefficients = converged(logistic_mode(data, coefficients, ridge[chosen], 0.5, 0.0)[0])
         linear, last, model = coefficients @ design, linear, pool[chosen]
-        if turn and curvature @ (linear - last) ** 2 < dispersion * max(_SETTLED * totals.total_weight, 1):
+        if turn and curvature @ (linear - last) ** 2 < dispersion * settled:
             break
         runners_up = pool[~chosen][np.argsort(-worth[~chosen].round(6), kind="stable")[:_RUNNERS_UP]]
     return model, coefficients, linear
