@@ -26,6 +26,7 @@ ANALYSES = {
     "tmle": FORMULAS,
     "iptw": {"estimator": "iptw"},
     "gformula": {"estimator": "gformula"},
+    "iptw in the treated": {"estimator": "iptw", "population": "treated"},
     "bootstrap": {"estimator": "iptw", "interval": "bootstrap", "resamples": 200},
 }
 # The analysis, the rows, the arms, the subgroup's levels, and what else the data have.
@@ -39,6 +40,11 @@ CELLS = [
     ("gformula", 600, 3, 2, "imputed"),
     ("tmle", 600, 2, 3, "imputed"),
     ("bootstrap", 600, 3, 2, ""),
+    # These are harder.
+    ("gformula", 2_000, 2, 2, "short exposures imputed"),
+    ("gformula", 600, 2, 3, "levels imputed"),
+    ("tmle", 300, 3, 3, "very overdispersed"),
+    ("iptw in the treated", 300, 2, 3, "weights"),
 ]
 COLUMNS = {
     "Coverage, everyone": "coverage, everyone",
@@ -56,12 +62,15 @@ def cohort(random, rows, arms, levels, feature):
     risk, years = 0.5 * x + 0.3 * (g == 0), random.uniform(0.3, 2, rows)
     if feature == "20 clusters":
         risk += 0.3 * random.normal(size=(20, arms))[cluster, arm]
+    if feature == "short exposures imputed":
+        years = random.lognormal(-0.5 * arm, 0.9)
+    shape = 0.2 if feature == "very overdispersed" else 1
     ended, lost = random.exponential(4 * np.exp(-risk)), np.minimum(random.exponential(8 * np.exp(-0.3 * x)), 5)
     data = pd.DataFrame({"a": arm, "x": x, "g": np.array(list("abcdefghij"))[g], "cluster": cluster, "years": years})
     data = data.assign(
         y=2 * risk + random.normal(size=rows),
         event=1 * (random.random(rows) < expit(risk - 0.7)),
-        falls=random.poisson(years * random.gamma(1, 1, rows) * np.exp(risk)),
+        falls=random.poisson(years * random.gamma(shape, 1 / shape, rows) * np.exp(risk)),
         time=np.minimum(ended, lost),
         status=1 * (ended < lost),
     )
@@ -69,16 +78,20 @@ def cohort(random, rows, arms, levels, feature):
         for name in ("g", "y", "event", "falls"):
             data[name] = data[name].mask(random.random(rows) < expit(0.6 * x - 1.5))
         data["a"] = data["a"].mask(random.random(rows) < 0.1)
-    return data
+    if feature == "short exposures imputed":
+        data["falls"] = data["falls"].mask(random.random(rows) < expit(-0.8 - 1.5 * np.log(years)))
+    if feature == "levels imputed":
+        data["g"] = data["g"].mask(random.random(rows) < expit(0.3 * data["y"] + 0.5 * arm - 1.3))
+    return data.assign(weight=random.lognormal(0, 0.8, rows))
 
 
 def replicate(index, name, rows, arms, levels, feature):
     data = cohort(np.random.default_rng([index, rows, arms, levels]), rows, arms, levels, feature)
-    keys = {"cluster": "cluster"} if feature == "20 clusters" else {}
+    keys = {"20 clusters": {"cluster": "cluster"}, "weights": {"weights": "weight"}}.get(feature, {})
     question = pb.Question(
         outcome=list(OUTCOMES.values()), treatment="a", control=0, confounders=["x"], subgroups=["g"], **keys
     )
-    imputation = {"imputation": {"datasets": 10, "iterations": 5}} if feature == "imputed" else {}
+    imputation = {"imputation": {"datasets": 10, "iterations": 5}} if "imputed" in feature else {}
     try:
         result = pb.estimate(
             data, question, pb.Analysis(**ANALYSES[name], **imputation), seed=index, workers=1, progress=False
@@ -103,7 +116,7 @@ def main():
     arguments.out.mkdir(exist_ok=True)
     print(f"| Analysis | Rows | Arms | Levels | With | {' | '.join(COLUMNS)} | Refused |\n{'|---' * 10}|")
     for cell in CELLS:
-        slow = cell[0] in ("default", "bootstrap") or cell[-1] == "imputed"
+        slow = cell[0] in ("default", "bootstrap") or "imputed" in cell[-1]
         count = arguments.replicates // 2 if slow else arguments.replicates
         title = " ".join(map(str, cell)).strip()
         if not (path := arguments.out / f"{title} {count}.json").exists():
