@@ -306,3 +306,19 @@ def test_only_a_few_categories_get_higher_interactions_by_default(cohort, third,
     analysis = pb.Analysis(estimator="gformula", imputation={"datasets": 2, "iterations": 1})
     result = run(data, analysis, confounders=["sex", "site", third])
     assert result.plan.analysis["primary"].imputation.interactions == order
+
+
+@pytest.mark.parametrize("name", ["y", "age"])
+@pytest.mark.parametrize("others", [0, 200])
+def test_a_time_to_an_event_that_is_missing_too_does_not_disturb_what_is_imputed(name, others):
+    data = followed(1_500)
+    data[name] = data[name].mask(data.index < others)
+    data.loc[(data.index % 5 < 2) & (data["a"] == 1), ["time", "status", name]] = np.nan
+    analysis = pb.Analysis(estimator="gformula", imputation={"datasets": 20})
+    beside, alone = (run(data, analysis, outcome=outcome) for outcome in (["y", until()], "y"))
+    found, expected = (
+        one.table.query("outcome == 'y' and contrast == 'difference'").iloc[0] for one in (beside, alone)
+    )
+    assert found["se"] == pytest.approx(expected["se"], rel=0.25)
+    assert found["estimate"] == pytest.approx(expected["estimate"], abs=expected["se"] / 2)
+    assert set(beside.traces["variable"]) == {name}

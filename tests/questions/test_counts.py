@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from cohorts import KINDS, NUMBERS, ask, notes, row, run, three_armed, with_formulas
+from cohorts import KINDS, NUMBERS, ask, cell, gappy, notes, row, run, three_armed, with_formulas
+from pages import Page
 from scipy.optimize import brentq
 
 import paribus as pb
@@ -76,6 +77,61 @@ def test_overdispersion_widens_the_interval():
         for one in (data, clumped)
     )
     assert np.log(wide["upper"] / wide["lower"]) > 3 * np.log(plain["upper"] / plain["lower"])
+
+
+def unequally_followed(rows=20_000):
+    random = np.random.default_rng(1)
+    age, a = random.normal(size=rows), random.integers(2, size=rows)
+    years = random.lognormal(-0.5 * a, 0.9)
+    falls = random.poisson(3 * years * np.exp(0.5 * age) * 0.7**a)
+    return pd.DataFrame({"age": age, "a": a, "years": years, "falls": falls}), random.logistic(size=rows)
+
+
+@pytest.mark.parametrize("method", ["pmm", "linear"])
+def test_counts_that_are_missing_after_short_follow_up_are_imputed_at_each_arms_rate(method):
+    data, noise = unequally_followed()
+    lost = noise < -0.8 - 1.5 * np.log(data["years"])
+    question = pb.Question(outcome=RATE, treatment="a", confounders=["age"])
+    holed = data.assign(falls=data["falls"].mask(lost))
+    imputed = pd.concat(pb.impute(holed, question, {"method": method, "datasets": 3}, seed=1, workers=1))
+    found, real = (one[lost.loc[one.index].to_numpy()].groupby("a")["falls"].mean() for one in (imputed, data))
+    np.testing.assert_allclose(found, real, rtol=0.04)
+
+
+def test_few_events_and_many_confounders_do_not_inflate_imputed_counts():
+    random, names, ratios = np.random.default_rng(1), list("pqrstuvwxz"), []
+    question = pb.Question(outcome=pb.Count(count="falls"), treatment="a", confounders=names)
+    for seed in range(8):
+        data = pd.DataFrame(random.normal(size=(3_000, 10)), columns=names).assign(a=np.arange(3_000) % 2)
+        data["falls"] = np.where(lost := random.random(3_000) < 0.3, np.nan, random.poisson(0.06, 3_000))
+        sets = pb.impute(data, question, {"datasets": 5}, seed=seed, workers=1)
+        ratios.append(np.mean([one["falls"][lost] for one in sets]) / data["falls"].mean())
+    assert np.mean(ratios) == pytest.approx(1, abs=0.12)
+
+
+@pytest.mark.parametrize("name", ["falls", "years"])
+def test_a_fixed_follow_up_may_vary_by_rounding(name):
+    data = two_armed().assign(years=lambda data: (400 * data["age"] + 365.25) - 400 * data["age"])
+    assert data["years"].nunique() > 2
+    found = cell(run(gappy(data, name), "unadjusted", outcome=RATE, confounders=["age"]), "rate", "control")
+    assert found["estimate"] == pytest.approx(data.query("a == 0")["falls"].mean() / 365.25, rel=0.2)
+
+
+@pytest.mark.parametrize(("name", "said"), [("falls", True), ("age", False)])
+def test_the_methods_say_how_counts_were_imputed(name, said, tmp_path):
+    analysis = pb.Analysis(estimator="unadjusted", imputation={"datasets": 2})
+    page = Page.of(run(gappy(two_armed(), name), analysis, outcome=RATE, confounders=["age"]), tmp_path)
+    assert ("matching on a Poisson regression" in page.html) == said
+
+
+def test_imputed_person_time_does_not_depend_on_its_unit():
+    data, noise = unequally_followed(500)
+    question, years = pb.Question(outcome=RATE, treatment="a", confounders=["age"]), data["years"].mask(noise > 1)
+    one, other = (
+        pb.impute(data.assign(years=years * unit), question, {"datasets": 2}, seed=1, workers=1)[0]["years"] / unit
+        for unit in (0.001, 365)
+    )
+    np.testing.assert_allclose(one, other)
 
 
 @pytest.mark.parametrize("method", ["pmm", "linear", "cart"])

@@ -51,9 +51,9 @@ def exponential_means(design: Floats, coefficients: Floats) -> Floats:
     return np.exp(np.minimum(design @ coefficients, _MOST_LOG))
 
 
-def poisson_regression(design: Floats, counts: Floats, weight: Floats, start: Floats | None = None) -> Floats:
+def poisson_likelihood(design: Floats, counts: Floats, weight: Floats) -> Likelihood:
     """The counts need not be whole."""
-    columns, mean = by_term(design), float(weight @ counts / weight.sum()) or 1.0
+    columns = by_term(design)
 
     def likelihood(coefficients: Floats) -> tuple[Callable[[], float], Floats, Callable[[], Floats]]:
         means = exponential_means(design, coefficients)
@@ -63,9 +63,14 @@ def poisson_regression(design: Floats, counts: Floats, weight: Floats, start: Fl
             lambda: cross_products(columns, weight * means),
         )
 
+    return likelihood
+
+
+def poisson_regression(design: Floats, counts: Floats, weight: Floats, start: Floats | None = None) -> Floats:
+    mean = float(weight @ counts / weight.sum()) or 1.0
     if start is None:
         start = regress(design, np.log((counts + mean) / 2), weight, binary=False)
-    return maximum(likelihood, start, weight * mean)
+    return maximum(poisson_likelihood(design, counts, weight), start, weight * mean)
 
 
 def log_probabilities(design: Floats, coefficients: Floats) -> Floats:

@@ -4,7 +4,8 @@ The manual's page on missing data has the strategies. These are the finer rules 
 
 Each data set has a chain of its own. It starts by drawing each incomplete variable from those before it, and then draws
 each from all the others in turn: the treatment, the outcome, the confounders, the auxiliary variables and any sampling
-weight. A time to an event enters as each cause's indicator and Nelson-Aalen cumulative hazard.
+weight. A time to an event enters as each cause's indicator and Nelson-Aalen cumulative hazard. Where it is missing
+those are placeholders, with a marker. A variable that is observed in under 20 such rows is drawn without them there.
 
 - `linear`: Bayesian linear regression, whose draws may be fractions or out of range. One with up to ten repeated values
   counts as ordered, so only those are drawn. If discrete: logistic, multinomial or proportional-odds regression.
@@ -57,6 +58,10 @@ confidence interval gets 20 data sets.
 A confounder that is blank throughout some group is not imputed. A group of under 8 people or 0.5% of the rows is passed
 over, and so is one that could be blank by chance.
 
-A count and its person-time are imputed from donors, under `linear` too. Under `jump_to_reference` a measurement is
-shifted, a count is scaled, and a binary outcome is flipped at random; any `shift` is added afterwards.
+Under `pmm` and `linear`, a count and its person-time are imputed from donors unless they are discrete. Donors are
+matched by a Poisson regression whose parameters are drawn with their sandwich variance. As predictors both are in logs,
+after adding 1 if any is 0.
+
+Under `jump_to_reference` a measurement is shifted, a count is scaled, and a binary outcome is flipped at random; any
+`shift` is added afterwards.
 """

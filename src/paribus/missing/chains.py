@@ -1,12 +1,12 @@
 """Multiple imputation by chained equations (van Buuren et al. 2006)."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from paribus.cohort.cohort import Cohort
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import FitError
 from paribus.core.wording import quote
 from paribus.missing.cluster_effects import ClusterEffects
@@ -18,7 +18,7 @@ from paribus.missing.imputers.linear import linear
 from paribus.missing.imputers.logistic import logistic
 from paribus.missing.imputers.multinomial import multinomial
 from paribus.missing.imputers.ordinal import ordinal
-from paribus.missing.imputers.pmm import pmm
+from paribus.missing.imputers.pmm import pmm, poisson_pmm
 from paribus.missing.smc_fcs import CANDIDATES, Consequence, choose, consequences_if_curved
 from paribus.missing.state import Modes, State
 from paribus.missing.terms import Predictors, Terms
@@ -26,6 +26,7 @@ from paribus.missing.variables import Variable, clusters_of
 from paribus.spec.imputation import Imputation
 
 IMPUTERS: dict[str, Imputer] = {imputer.__name__: imputer for imputer in (linear, pmm, cart, forest)}
+_FEWEST_PLACEHOLDERS = 20  # Among its observed rows, for a model to learn what a missing time to an event means.
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,29 @@ class Link:
     terms: Terms
     consequences: list[Consequence]  # If there are any, `terms` leaves them out and gives only candidates.
     stride: int  # It is drawn again in the last pass, and at this interval before it.
+    fallback: "tuple[Bools, Link] | None" = None  # Those of its missing rows that are drawn by another link.
+
+    @classmethod
+    def of(cls, place: int, earlier: list[int], predictors: Predictors, imputer: Imputer, stride: int) -> "Link":
+        """Those who lack a time to an event are drawn without it, if the variable is hardly ever observed in them."""
+        variable = predictors.variables[place]
+
+        def without(ignored: list[int]) -> Link:
+            first_terms = predictors.main_effects([other for other in earlier if other not in ignored])
+            consequences = consequences_if_curved(predictors, place, ignored)
+            terms = predictors.for_target(place, [*ignored, *(one.place for one in consequences)])
+            return cls(place, variable, imputer, first_terms, terms, consequences, stride)
+
+        unlearned = {
+            other: one.unknown[variable.missing]
+            for other, one in enumerate(predictors.variables)
+            if one.unknown is not None and np.count_nonzero(one.unknown[variable.seen]) < _FEWEST_PLACEHOLDERS
+        }
+        ignored = [other for other, rows in unlearned.items() if rows.any() and not variable.is_of_clusters]
+        if not ignored:
+            return without([])
+        rows = np.any([unlearned[other] for other in ignored], axis=0)
+        return without(ignored) if rows.all() else replace(without([]), fallback=(rows, without(ignored)))
 
 
 @dataclass(frozen=True)
@@ -60,17 +84,12 @@ class Chain:
         )
         links = []
         for turn, place in enumerate(incomplete):
-            variable, first_terms = variables[place], predictors.main_effects(ready + incomplete[:turn])
-            consequences = consequences_if_curved(predictors, place)
-            terms = predictors.for_target(place, [one.place for one in consequences])
-            stride = min(imputation.iterations or 1, MOST_PASSES) // max(
-                passes_needed(cohort, variable.column.missing), 2
-            )
-            links.append(
-                Link(place, variable, _imputer(variable, imputation), first_terms, terms, consequences, max(stride, 1))
-            )
+            variable, earlier = variables[place], ready + incomplete[:turn]
+            passes = max(passes_needed(cohort, variable.column.missing), 2)
+            stride = max(min(imputation.iterations or 1, MOST_PASSES) // passes, 1)
+            links.append(Link.of(place, earlier, predictors, _imputer(variable, imputation), stride))
         # With one plain link, nothing changes from one pass to the next.
-        needs_a_start = len(links) > 1 or any(link.consequences for link in links)
+        needs_a_start = len(links) > 1 or any(link.consequences or link.fallback for link in links)
         iterations = (imputation.iterations or 1) if needs_a_start else 1
         effects = None if cluster is None else ClusterEffects.of(cluster, predictors)
         return cls(predictors, links, iterations, needs_a_start, effects)
@@ -84,24 +103,27 @@ class Chain:
         state = State(self.predictors.observed.copy("F"), {} if modes is None else modes)
         traces = np.empty((self.iterations, len(self.links), 2))
         for link in self.links if self.needs_a_start else []:
-            self._keep(link, self._draw(link, link.first_terms, 1, state, random)[0], state)
+            self._keep(link, self._next(link, state, random, is_first=True), state)
         state.variances.clear()
         for iteration in range(self.iterations):
             for turn, link in enumerate(self.links):
                 if (self.iterations - 1 - iteration) % link.stride == 0:
-                    self._redraw(link, state, random)
+                    self._keep(link, self._next(link, state, random), state)
                 values = link.variable.values(state.drawn[link.place])
                 deviations = values - (mean := values.sum() / len(values))
                 traces[iteration, turn] = mean, math.sqrt(deviations @ deviations / len(values))
         return [link.variable.values(state.drawn[link.place]) for link in self.links], traces
 
-    def _redraw(self, link: Link, state: State, random: np.random.Generator) -> None:
-        if link.consequences:
+    def _next(self, link: Link, state: State, random: np.random.Generator, is_first: bool = False) -> Floats:
+        if link.consequences and not is_first:
             candidates = np.vstack([state.drawn[link.place], self._draw(link, link.terms, CANDIDATES, state, random)])
             drawn = choose(candidates, link.place, link.consequences, self.predictors, state, random, self.effects)
         else:
-            drawn = self._draw(link, link.terms, 1, state, random)[0]
-        self._keep(link, drawn, state)
+            drawn = self._draw(link, link.first_terms if is_first else link.terms, 1, state, random)[0]
+        if link.fallback is None:
+            return drawn
+        (rows, other), afresh = link.fallback, State(state.columns, {}, state.drawn)
+        return np.where(rows, self._next(other, afresh, random, is_first), drawn)
 
     def _draw(self, link: Link, terms: Terms, times: int, state: State, random: np.random.Generator) -> Floats:
         """A row of draws for each of `times`, all from one draw of the parameters."""
@@ -149,5 +171,5 @@ class Chain:
 
 def _imputer(variable: Variable, imputation: Imputation) -> Imputer:
     if imputation.grows_trees or not len(variable.levels):
-        return pmm if variable.needs_donors and imputation.method == "linear" else IMPUTERS[imputation.method or ""]
+        return poisson_pmm if variable.is_counted and not imputation.grows_trees else IMPUTERS[imputation.method or ""]
     return logistic if len(variable.levels) == 2 else ordinal if variable.ordered else multinomial

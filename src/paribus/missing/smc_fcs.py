@@ -33,7 +33,7 @@ class Consequence:
     terms: Terms
 
 
-def consequences_if_curved(predictors: Predictors, place: int) -> list[Consequence]:
+def consequences_if_curved(predictors: Predictors, place: int, ignored: list[int]) -> list[Consequence]:
     variables = predictors.variables
     if variables[place].role != "confounder" or variables[place].is_of_clusters or not predictors.has_powers(place):
         return []
@@ -41,10 +41,12 @@ def consequences_if_curved(predictors: Predictors, place: int) -> list[Consequen
     outcomes = [
         other for other, one in enumerate(variables) if one.role == "outcome" and one.column.name != CUMULATIVE_HAZARD
     ]
-    places = [other for other, one in enumerate(variables) if one.role == "treatment"] + outcomes
-    if not any(_is_curved(predictors, place, other, places[turn:]) for turn, other in enumerate(places)):
+    places = [other for other, one in enumerate(variables) if one.role == "treatment"]
+    places += [other for other in outcomes if other not in ignored]
+    without = {other: [*places[turn:], *ignored] for turn, other in enumerate(places)}
+    if not any(_is_curved(predictors, place, other, without[other]) for other in places):
         return []
-    return [Consequence(other, predictors.for_target(other, places[turn:], place)) for turn, other in enumerate(places)]
+    return [Consequence(other, predictors.for_target(other, without[other], place)) for other in places]
 
 
 def _is_curved(predictors: Predictors, place: int, consequence: int, without: list[int]) -> bool:
@@ -56,7 +58,7 @@ def _is_curved(predictors: Predictors, place: int, consequence: int, without: li
     if (freedom := len(rows) - design.shape[1]) < design.shape[1]:
         return False
     factor = cholesky(design.T @ design)
-    for target in targets:
+    for target in (one for one in targets if np.ptp(one)):  # The t of a constant is rounding error.
         coefficients = solve(factor, target @ design)
         variance = np.sum((target - design @ coefficients) ** 2) / freedom * inverse_diagonal(factor)[-1]
         if coefficients[-1] ** 2 > _CURVED**2 * variance:

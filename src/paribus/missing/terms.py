@@ -52,7 +52,7 @@ class Encoding:
             distinct = np.unique(target)
             edges = distinct[np.unique(np.arange(1, _BINS) * len(distinct) // _BINS)]
             return cls(variable, False, edges[edges > distinct[0]], np.zeros(1), 1, (0, _BINS))
-        values = target if levels == 2 else variable.values(target)
+        values = target if levels == 2 else variable.as_predictor(target)
         scale = 1 if levels == 2 else 2 * float(values.std())
         return cls(variable, False, None, np.array([values.mean()]), scale, (values.min(), values.max()))
 
@@ -67,7 +67,7 @@ class Encoding:
             return np.searchsorted(self.edges, places, side="right")[:, None].astype(np.float64)
         if len(self.variable.levels) != 2:
             # A draw far outside the data could otherwise grow from pass to pass, through the products.
-            places = self.variable.values(places).clip(*self.limits)
+            places = self.variable.as_predictor(places).clip(*self.limits)
         return (places[:, None] - self.centre) / self.scale
 
 

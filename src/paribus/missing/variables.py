@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.cohort.cohort import Cohort
 from paribus.columns.column import Column
-from paribus.core.arrays import Floats, Ints, number_by_appearance
+from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
 from paribus.core.clusters import is_constant_within
 
 Role = Literal["outcome", "treatment", "weight", "confounder", "auxiliary"]
@@ -23,9 +23,10 @@ class Variable:
     role: Role
     levels: Floats  # Its legal values, in order or commonest first. Empty if it is continuous.
     ordered: bool
-    needs_donors: bool = False  # A count or a person-time, which a normal draw could make negative.
+    is_counted: bool = False  # A count or a person-time, which is never negative and changes by ratios.
     is_subgroup: bool = False
     is_of_clusters: bool = False  # Whether the rows of a cluster all have one value.
+    unknown: Bools | None = None  # If it stands for a time to an event, the rows that have only a placeholder.
 
     @classmethod
     def of(cls, column: Column, role: Role, method: str) -> "Variable":
@@ -64,6 +65,12 @@ class Variable:
     def values(self, places: Floats) -> Floats:
         return self.levels[places.astype(np.int64)] if len(self.levels) else places
 
+    def as_predictor(self, places: Floats) -> Floats:
+        if not self.is_counted:
+            return self.values(places)
+        least = float(self.column.counts[0][0])
+        return np.log1p((self.values(places) - least) / (least or 1))
+
 
 def clusters_of(cohort: Cohort) -> Ints | None:
     """The groups whose rows are alike, numbered from 0: the clusters, or else a survey's strata."""
@@ -88,11 +95,11 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
     ranked = np.where(treatment.missing, np.nan, cohort.ranked_arm)
     # Outcomes may share a column, such as their person-time, which is imputed once.
     filled = {name: Column(name, values) for one in cohort.outcomes for name, values in one.imputable.items()}
-    outcomes = [*filled.values(), *(column for one in cohort.outcomes for column in one.predictors(weight))]
+    stand_ins = [(column, one.missing) for one in cohort.outcomes for column in one.predictors(weight)]
     counted = {name for one in cohort.outcomes if one.family == "poisson" for name in one.imputable}
     by_role: dict[Role, list[Column]] = {
         "treatment": [Column(treatment.name, ranked, categorical=treatment.arms > 2)],
-        "outcome": outcomes,
+        "outcome": [*filled.values(), *(column for column, _ in stand_ins)],
         "weight": [Column(cohort.question.weights or "", weight)],
         "confounder": cohort.adjusted_for,
         "auxiliary": list(cohort.auxiliary),
@@ -100,9 +107,10 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
     return [
         replace(
             Variable.of(column, role, method),
-            needs_donors=column.name in counted,
+            is_counted=column.name in counted,
             is_subgroup=column.name in cohort.question.subgroups,
             is_of_clusters=is_of_clusters(column, cluster),
+            unknown=next((rows for own, rows in stand_ins if own is column), None),
         )
         for role, columns in by_role.items()
         for column in columns

@@ -1,21 +1,50 @@
 """Predictive mean matching (Little 1988): a missing value is taken from a row whose predicted mean is near its own."""
 
+import math
+
 import numpy as np
 
-from paribus.core.arrays import Floats, Ints
+from paribus.core.arrays import Floats, Ints, by_term
 from paribus.core.compiled import kernel
+from paribus.learners.columns import cross_products
+from paribus.learners.likelihoods import climb, exponential_means, poisson_likelihood
+from paribus.learners.newton import cholesky, solve
 from paribus.missing.imputers.donors import pass_those_below, pick_by_weight
-from paribus.missing.imputers.equation import Equation
+from paribus.missing.imputers.equation import Equation, Mode
 from paribus.missing.imputers.linear import draw_regression
+from paribus.missing.imputers.posterior import NEAR_ENOUGH, found
 
 _DONORS = 5
-_RESOLUTION = 1e-9  # Means this near, in SDs of the variable, are tied.
+_RESOLUTION = 1e-9  # Means this near, in SDs of the variable or in logs, are tied.
+_LEAST_VARIATION = 1e-3  # An SD over a mean. A fixed follow-up may vary by rounding alone.
 
 
 def pmm(equation: Equation, random: np.random.Generator) -> Floats:
     fitted, drawn, _ = draw_regression(equation, random)
     centre, unit = equation.centre, _RESOLUTION * equation.spread
-    fitted, predicted = np.rint((fitted - centre) / unit), (equation.predicted(drawn) - centre) / unit
+    return equation.target[_donors((fitted - centre) / unit, (equation.predicted(drawn) - centre) / unit, random)]
+
+
+def poisson_pmm(equation: Equation, random: np.random.Generator) -> Floats:
+    """For a count or a person-time. Least squares would serve the large means, and confuse the small ones."""
+    # With its variance equal to its mean, the prior weighs the same in any unit.
+    dispersion = equation.centre * max(equation.spread / equation.centre, _LEAST_VARIATION) ** 2
+    design, target, precision = equation.seen, equation.target / dispersion, equation.precision
+    likelihood, start = poisson_likelihood(design, target, np.ones(len(target))), np.zeros(len(precision))
+    start[0] = math.log(target.mean())
+    mode, factor = found(Mode(*climb(likelihood, start, precision, NEAR_ENOUGH)))
+    # The draw has the sandwich variance, which is right however dispersed the values are.
+    meat = cross_products(by_term(design), (target - exponential_means(design, mode)) ** 2) + np.diag(precision)
+    loadings = equation.wanted @ np.column_stack([solve(factor, column) for column in cholesky(meat).T.copy()])
+    # Noise in a log would raise the mean by half its variance, which is much when events are few for the terms.
+    noise = loadings @ random.standard_normal(len(mode)) - np.sum(loadings**2, axis=1) / 2
+    predicted = equation.wanted @ mode + noise
+    return equation.target[_donors(design @ mode / _RESOLUTION, predicted / _RESOLUTION, random)]
+
+
+def _donors(fitted: Floats, predicted: Floats, random: np.random.Generator) -> Ints:
+    """Fitted means that round to the same whole number are tied."""
+    fitted = np.rint(fitted)
     order, missing = fitted.argsort(), len(predicted)
     fitted, donors, lasts = fitted[order], np.zeros(missing, np.int64), np.full(missing, len(order))
     weights, nearness = random.standard_exponential(len(order)), random.integers(min(_DONORS, len(order)), size=missing)
@@ -23,7 +52,7 @@ def pmm(equation: Equation, random: np.random.Generator) -> Floats:
     _match(fitted, predicted, nearness, donors, lasts)
     # With discrete predictors many rows tie. All of them are donors, with the weights of a Bayesian bootstrap.
     pick_by_weight(weights, random.random(missing), donors, lasts)
-    return equation.target[order[donors]]
+    return order[donors]
 
 
 @kernel

@@ -39,6 +39,13 @@ def draw_parameters(
     return draw_near(mode, likelihood, precision, np.bincount(equation.target.astype(np.int64)).min(), equation, random)
 
 
+def found(mode: Mode) -> Mode:
+    """A mode is NaN if it was not found."""
+    if math.isnan(mode.parameters[0]):
+        raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".')
+    return mode
+
+
 def draw_near(
     mode: Mode,
     likelihood: Likelihood | None,
@@ -47,10 +54,8 @@ def draw_near(
     equation: Equation,
     random: np.random.Generator,
 ) -> Floats:
-    """The mode is NaN if it was not found. `rarest` is the count of the target's rarest level."""
-    if math.isnan(mode.parameters[0]):
-        raise FitError('its model did not converge.\nUse fewer interactions, or method = "cart".')
-    equation.mode, is_ample = mode, rarest >= _ENOUGH_PER_TERM * len(equation.precision)
+    """`rarest` is the count of the target's rarest level."""
+    equation.mode, is_ample = found(mode), rarest >= _ENOUGH_PER_TERM * len(equation.precision)
     if likelihood is None or (is_ample and inverse_diagonal(mode.factor).max() < _VAGUE):
         return mode.parameters + normal_noise(mode.factor, random)
     return _by_hamiltonian_moves(likelihood, *mode, precision, random)

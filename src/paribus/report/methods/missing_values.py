@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.core.wording import counted
 from paribus.missing.patterns import missing_by_column
-from paribus.missing.variables import clusters_of
+from paribus.missing.variables import clusters_of, variables_of
 from paribus.report.methods.ran import Ran
 from paribus.spec.analysis import Analysis
 
@@ -74,6 +74,9 @@ class OnMissingValues(Ran):
             f"treatment, the outcome and the covariates, in {counted(imputation.iterations or 0, 'iteration')}, using "
             f"{how}."
         )
+        variables = [] if imputation.grows_trees else variables_of(self.everyone, imputation.method or "")
+        if any(one.is_counted and len(one.missing) and not len(one.levels) for one in variables):
+            yield "Counts and any person-time were imputed by predictive mean matching on a Poisson regression."
         yield f"There were {imputation.datasets:,} imputed data sets{' in each resample' * analysis.is_resampled}."
         if any(note.code == "interactions_cut" for note in self.fit.notes):
             yield "Interactions were limited to the covariates most related to the treatment and the outcome."
