@@ -132,6 +132,27 @@ def test_a_curved_confounder_leaves_no_false_effect(name):
     assert np.mean(list(map(effect, sets))) == pytest.approx(effect(data), abs=0.045)
 
 
+@pytest.mark.parametrize("outcome", ["y", "event", pb.TimeToEvent(time="time", event="status", horizon=1)])
+@pytest.mark.parametrize("by_outcome", [False, True])
+def test_a_curved_confounder_keeps_its_strength_whatever_makes_it_missing(outcome, by_outcome):
+    random = np.random.default_rng(1)
+    x, z, noise = random.normal(size=(3, 20_000))
+    a, risk = 1 * (random.logistic(size=len(x)) < 0.5 * x + 0.3 * x**2 - 0.4), 0.5 * x + 0.4 * x**2 + 0.3 * z
+    ended, lost = random.exponential(np.exp(-risk)) ** (1.3 - 0.6 * a), random.uniform(0.5, 4, len(x))
+    event = 1 * (random.logistic(size=len(x)) < 2 * risk - 1)
+    data = pd.DataFrame({"x": x, "z": z, "a": a, "y": risk + noise, "event": event})
+    data = data.assign(time=np.minimum(ended, lost), status=1 * (ended < lost))
+    is_bad = data[outcome] > 0.5 if isinstance(outcome, str) else data["time"] < 0.4
+    missing = random.random(len(x)) < (np.where(is_bad, 0.6, 0.2) if by_outcome else 0.4)
+    question = pb.Question(outcome=outcome, treatment="a", confounders=["x", "z"])
+    sets = pb.impute(data.assign(x=data["x"].mask(missing)), question, {"datasets": 3}, seed=1, workers=1)
+    found, real = (
+        pd.concat(tables).assign(square=lambda one: one["x"] ** 2, bad=is_bad).corr().loc[["x", "square"], ["a", "bad"]]
+        for tables in (sets, [data])
+    )
+    np.testing.assert_allclose(found, real, atol=0.02)
+
+
 @pytest.mark.parametrize("levels", [2, 4])
 def test_rare_levels_are_not_imputed_too_often(levels):
     """A normal approximation to the posterior nearly doubles them when there are this many terms."""

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from paribus.core.records import Family, FollowUpSummary, Measure
 from paribus.inference.estimates import Estimates
 from paribus.spec.question import OutcomeSpec
 from paribus.spec.resolved import ResolvedAnalysis
+from paribus.survival.follow_up import FollowUp
 
 if TYPE_CHECKING:
     from paribus.cohort.cohort import Cohort
@@ -27,6 +28,16 @@ class Remember(Protocol):
     """Keeps what has been computed for these rows, so that other measures and analyses share it."""
 
     def __call__(self, what: Hashable, compute: Callable[[], Value], /) -> Value: ...
+
+
+@dataclass(frozen=True)
+class StandIn:
+    """A column that tells imputation models of a time to an event. Where that is missing, it has a placeholder."""
+
+    kind: Literal["marker", "indicator", "hazard", "entry"]
+    column: Column
+    follow_up: FollowUp
+    cause: int = 0
 
 
 @dataclass(frozen=True)
@@ -135,7 +146,7 @@ class Outcome(ABC):
         """The rows that lack it but have one of its columns, which only imputation can use."""
         return np.asarray(self.missing & np.any([~np.isnan(values) for values in self.imputable.values()], axis=0))
 
-    def predictors(self, weight: Floats) -> list[Column]:
+    def stand_ins(self, weight: Floats) -> list[StandIn]:
         """What else imputation models know of it."""
         return []
 

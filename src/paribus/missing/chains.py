@@ -19,7 +19,7 @@ from paribus.missing.imputers.logistic import logistic
 from paribus.missing.imputers.multinomial import multinomial
 from paribus.missing.imputers.ordinal import ordinal
 from paribus.missing.imputers.pmm import pmm, poisson_pmm
-from paribus.missing.smc_fcs import CANDIDATES, Consequence, choose, consequences_if_curved
+from paribus.missing.smc_fcs import CANDIDATES, Consequence, choose, consequences_if_curved, in_sequence
 from paribus.missing.state import Modes, State
 from paribus.missing.terms import Predictors, Terms
 from paribus.missing.variables import Variable, clusters_of
@@ -50,13 +50,13 @@ class Link:
         def without(ignored: list[int]) -> Link:
             first_terms = predictors.main_effects([other for other in earlier if other not in ignored])
             consequences = consequences_if_curved(predictors, place, ignored)
-            terms = predictors.for_target(place, [*ignored, *(one.place for one in consequences)])
+            terms = predictors.for_target(place, [*ignored, *(in_sequence(predictors) if consequences else [])])
             return cls(place, variable, imputer, first_terms, terms, consequences, stride)
 
         unlearned = {
-            other: one.unknown[variable.missing]
+            other: one.has_placeholder[variable.missing]
             for other, one in enumerate(predictors.variables)
-            if one.unknown is not None and np.count_nonzero(one.unknown[variable.seen]) < _FEWEST_PLACEHOLDERS
+            if one.stand_in and np.count_nonzero(one.has_placeholder[variable.seen]) < _FEWEST_PLACEHOLDERS
         }
         ignored = [other for other, rows in unlearned.items() if rows.any() and not variable.is_of_clusters]
         if not ignored:
@@ -145,14 +145,17 @@ class Chain:
             if (lacking := np.isnan(values)).any():
                 values[lacking] = impute(means[~lacking], means[lacking], values[~lacking], precision)
             return values[None, effects.cluster[variable.missing]]
-        seen, wanted, precision = terms.of(columns, variable.seen), terms.of(columns, variable.missing), terms.precision
+        rows, target = variable.seen, variable.target
+        if times > 1:  # A model of candidates lacks the outcome, so the observed rows alone may not be typical.
+            rows, target = np.append(rows, variable.missing), np.append(target, state.drawn[link.place])
+        seen, wanted, precision = terms.of(columns, rows), terms.of(columns, variable.missing), terms.precision
         if effects:
-            targets, arm = columns[variable.seen, self.predictors.spans[link.place]], self._arm(link, state)
+            targets, arm = columns[rows, self.predictors.spans[link.place]], self._arm(link, state)
             more, precision = effects.widened(
-                terms, columns, variable.seen, seen, targets, link.place, state.variances, random, arm=arm
+                terms, columns, rows, seen, targets, link.place, state.variances, random, arm=arm
             )
-            seen, wanted = np.hstack([seen, more[variable.seen]]), np.hstack([wanted, more[variable.missing]])
-        return impute(seen, wanted, variable.target, precision).reshape(times, -1)
+            seen, wanted = np.hstack([seen, more[rows]]), np.hstack([wanted, more[variable.missing]])
+        return impute(seen, wanted, target, precision).reshape(times, -1)
 
     def _arm(self, link: Link, state: State) -> Ints | None:
         """Each row's, if the link is an outcome's and clusters hold several."""

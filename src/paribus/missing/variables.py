@@ -7,9 +7,11 @@ from typing import Literal
 import numpy as np
 
 from paribus.cohort.cohort import Cohort
+from paribus.cohort.outcome import StandIn
 from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats, Ints, number_by_appearance
 from paribus.core.clusters import is_constant_within
+from paribus.survival.follow_up import MISSING
 
 Role = Literal["outcome", "treatment", "weight", "confounder", "auxiliary"]
 
@@ -26,7 +28,7 @@ class Variable:
     is_counted: bool = False  # A count or a person-time, which is never negative and changes by ratios.
     is_subgroup: bool = False
     is_of_clusters: bool = False  # Whether the rows of a cluster all have one value.
-    unknown: Bools | None = None  # If it stands for a time to an event, the rows that have only a placeholder.
+    stand_in: StandIn | None = None
 
     @classmethod
     def of(cls, column: Column, role: Role, method: str) -> "Variable":
@@ -48,6 +50,10 @@ class Variable:
     @cached_property
     def seen(self) -> Ints:
         return np.flatnonzero(~self.column.missing)
+
+    @cached_property
+    def has_placeholder(self) -> Bools:
+        return self.stand_in.follow_up.status == MISSING if self.stand_in else np.zeros(len(self.column.values), bool)
 
     @cached_property
     def target(self) -> Floats:
@@ -95,11 +101,11 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
     ranked = np.where(treatment.missing, np.nan, cohort.ranked_arm)
     # Outcomes may share a column, such as their person-time, which is imputed once.
     filled = {name: Column(name, values) for one in cohort.outcomes for name, values in one.imputable.items()}
-    stand_ins = [(column, one.missing) for one in cohort.outcomes for column in one.predictors(weight)]
+    stand_ins = [stand_in for one in cohort.outcomes for stand_in in one.stand_ins(weight)]
     counted = {name for one in cohort.outcomes if one.family == "poisson" for name in one.imputable}
     by_role: dict[Role, list[Column]] = {
         "treatment": [Column(treatment.name, ranked, categorical=treatment.arms > 2)],
-        "outcome": [*filled.values(), *(column for column, _ in stand_ins)],
+        "outcome": [*filled.values(), *(one.column for one in stand_ins)],
         "weight": [Column(cohort.question.weights or "", weight)],
         "confounder": cohort.adjusted_for,
         "auxiliary": list(cohort.auxiliary),
@@ -107,10 +113,10 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
     return [
         replace(
             Variable.of(column, role, method),
-            is_counted=column.name in counted,
+            is_counted=column is filled.get(column.name) and column.name in counted,
             is_subgroup=column.name in cohort.question.subgroups,
             is_of_clusters=is_of_clusters(column, cluster),
-            unknown=next((rows for own, rows in stand_ins if own is column), None),
+            stand_in=next((one for one in stand_ins if one.column is column), None),
         )
         for role, columns in by_role.items()
         for column in columns

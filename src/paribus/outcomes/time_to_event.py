@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from paribus.cohort.cohort import Cohort
-from paribus.cohort.outcome import Outcome, Remember, Response
+from paribus.cohort.outcome import Outcome, Remember, Response, StandIn
 from paribus.cohort.sample import Sample
 from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats, Ints
@@ -26,7 +26,6 @@ from paribus.survival.follow_up import CAUSE, MISSING, FollowUp
 from paribus.survival.hazard_terms import HazardTerms
 from paribus.survival.pseudo import PseudoObservations
 
-CUMULATIVE_HAZARD = "(cumulative hazard)"
 _COPIES_TO_LEARN = 5  # The peak memory of choosing the hazard models' terms, in multiples of their matrix.
 _TIMES_TO_DRAW = 10
 _ENOUGH_HORIZONS = 5  # So many make a curve by themselves.
@@ -214,16 +213,16 @@ class Timed(Outcome):
     def imputable(self) -> dict[str, Floats]:
         return {}
 
-    def predictors(self, weight: Floats) -> list[Column]:
+    def stand_ins(self, weight: Floats) -> list[StandIn]:
         """Each cause's indicator and cumulative hazard (White and Royston 2009). A missing time is only marked."""
         follow_up = self._sorted(weight)
-        columns = [Column(self.name, self.missing.astype(float))]
+        found = [StandIn("marker", Column(self.name, self.missing.astype(float)), follow_up)]
         for cause in range(CAUSE, len(self.labels) + 1):
-            indicator, hazard = 1.0 * (self.status == cause), follow_up.cumulative_hazard(cause)
-            columns += [Column(self.name, indicator), Column(CUMULATIVE_HAZARD, hazard)]
+            found.append(StandIn("indicator", Column(self.name, 1.0 * (self.status == cause)), follow_up, cause))
+            found.append(StandIn("hazard", Column(self.name, follow_up.cumulative_hazard(cause)), follow_up, cause))
         if follow_up.entry is not None:  # Who survives to enter late depends on the confounders.
-            columns.append(Column(CUMULATIVE_HAZARD, follow_up.entry))
-        return columns
+            found.append(StandIn("entry", Column(self.name, follow_up.entry), follow_up))
+        return found
 
     def filled(self, columns: Mapping[str, Floats]) -> Self:
         return self

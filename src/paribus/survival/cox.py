@@ -221,14 +221,15 @@ class CoxFit:
     @property
     def is_unbounded(self) -> bool:
         """Whether some direction carries no information, as when a group has no failures."""
-        return bool(np.any(np.diag(self._factor) ** 2 < 1e-6 * self._sums[:, _FAILED].sum()))
+        return bool(np.any(np.diag(self.factor) ** 2 < 1e-6 * self._sums[:, _FAILED].sum()))
 
     @cached_property
     def _sums(self) -> Floats:
         return efron_sums(self.steps, self.kind, self.mass, self.count, self.relative)[0]
 
     @cached_property
-    def _factor(self) -> Floats:
+    def factor(self) -> Floats:
+        """The Cholesky factor of the information, with the prior."""
         if not len(self.coefficients):
             return np.empty((0, 0))
         return cholesky(self.slopes[1] + np.diag(self.ridge))
@@ -254,7 +255,7 @@ class CoxFit:
         """What estimating them adds to parameters with this gradient, which has a column for each parameter."""
         if not len(gradient):
             return np.zeros((len(self.mass), gradient.shape[1]))
-        moved = (np.array([solve(self._factor, column.copy()) for column in gradient.T]) @ self.design.T).T
+        moved = (np.array([solve(self.factor, column.copy()) for column in gradient.T]) @ self.design.T).T
         seen, expected = self._score_residuals(moved, np.ones(len(self.steps.time)))
         return seen - expected
 

@@ -22,7 +22,10 @@ _LEAST_VARIATION = 1e-3  # An SD over a mean. A fixed follow-up may vary by roun
 def pmm(equation: Equation, random: np.random.Generator) -> Floats:
     fitted, drawn, _ = draw_regression(equation, random)
     centre, unit = equation.centre, _RESOLUTION * equation.spread
-    return equation.target[_donors((fitted - centre) / unit, (equation.predicted(drawn) - centre) / unit, random)]
+    # Several draws for one row must be as good as independent, which five donors would not make them.
+    reach = math.isqrt(len(fitted)) if equation.times > 1 else 0
+    donors = _donors((fitted - centre) / unit, (equation.predicted(drawn) - centre) / unit, random, reach)
+    return equation.target[donors]
 
 
 def poisson_pmm(equation: Equation, random: np.random.Generator) -> Floats:
@@ -42,17 +45,19 @@ def poisson_pmm(equation: Equation, random: np.random.Generator) -> Floats:
     return equation.target[_donors(design @ mode / _RESOLUTION, predicted / _RESOLUTION, random)]
 
 
-def _donors(fitted: Floats, predicted: Floats, random: np.random.Generator) -> Ints:
-    """Fitted means that round to the same whole number are tied."""
+def _donors(fitted: Floats, predicted: Floats, random: np.random.Generator, reach: int = 0) -> Ints:
+    """Means that round to the same whole number are tied. A donor with few ties moves by up to `reach` places."""
     fitted = np.rint(fitted)
     order, missing = fitted.argsort(), len(predicted)
     fitted, donors, lasts = fitted[order], np.zeros(missing, np.int64), np.full(missing, len(order))
     weights, nearness = random.standard_exponential(len(order)), random.integers(min(_DONORS, len(order)), size=missing)
     pass_those_below(fitted, predicted, donors, lasts)
     _match(fitted, predicted, nearness, donors, lasts)
+    steps = (lasts - donors < 2 * reach) * random.integers(-reach, reach + 1, missing) if reach else None
     # With discrete predictors many rows tie. All of them are donors, with the weights of a Bayesian bootstrap.
     pick_by_weight(weights, random.random(missing), donors, lasts)
-    return order[donors]
+    last = len(order) - 1
+    return order[donors if steps is None else last - np.abs(last - np.abs(donors + steps))]  # Reflected at the ends.
 
 
 @kernel
