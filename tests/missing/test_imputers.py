@@ -279,3 +279,43 @@ def test_categories_that_a_measurement_nearly_settles_are_imputed_beside_a_skewe
     data = data.assign(a=treated, y=random.normal(treated + bmi / 5))
     completed = pb.impute(data, question, pb.Imputation(datasets=4), seed=1, workers=1, progress=False)[0]
     assert np.mean((completed["group"] == group)[data["group"].isna() & data["bmi"].notna()]) > 0.6
+
+
+def curved_follow_up(rows=6_000):
+    random = np.random.default_rng(1)
+    x, noise = random.normal(size=(2, rows))
+    a = 1 * (random.logistic(size=rows) < 0.5 * x**2 - 0.5)
+    ended, lost = random.exponential(np.exp(-x - 0.3 * x**2)), random.uniform(1, 4, rows)
+    data = pd.DataFrame({"x": x, "copy": x + 0.03 * noise, "a": a, "time": np.minimum(ended, lost)})
+    return data.assign(status=1 * (ended < lost), later=random.exponential(size=rows), other=1), random.random(rows)
+
+
+def imputed_x(data, missing, *outcomes, **keys):
+    outcomes = [pb.TimeToEvent(time="time", event="status", horizon=1), *outcomes]
+    question = pb.Question(outcome=outcomes, treatment="a", confounders=["x"], **keys)
+    sets = pb.impute(data.assign(x=data["x"].mask(missing)), question, {"datasets": 3}, seed=1, workers=1)
+    return pd.concat(one["x"][missing] for one in sets)
+
+
+def assert_as_related(imputed, data, name):
+    assert np.corrcoef(imputed, data[name][imputed.index])[0, 1] == pytest.approx(data["x"].corr(data[name]), abs=0.04)
+
+
+def test_a_curved_confounder_follows_events_that_are_all_seen_at_one_visit():
+    data, chance = curved_follow_up()
+    data = data.assign(status=1 * (data["time"] < 1), time=1.0)
+    assert_as_related(imputed_x(data, chance < 0.4), data, "status")
+
+
+def test_one_missing_time_does_not_hide_the_others_from_imputation():
+    data, chance = curved_follow_up()
+    holed = data.assign(later=data["later"].mask(chance < 0.4), time=data["time"].mask(chance == chance.min()))
+    holed["other"] = 1 * (data["later"] < 2)
+    found = imputed_x(holed, chance < 0.4, pb.TimeToEvent(time="later", event="other", horizon=1))
+    assert_as_related(found, data, "time")
+
+
+def test_a_curved_confounder_stays_near_its_copy():
+    data, chance = curved_follow_up(1_000)
+    found = imputed_x(data, chance < 0.3, auxiliary=["copy"])
+    assert np.median(np.abs(found - data["x"][found.index])[data["x"].abs() > 1.5]) < 0.08

@@ -59,8 +59,10 @@ def _seconds_of_a_split(task: Task) -> float:
 
 
 def seconds_of_a_chain(chain: Chain) -> float:
-    models = (terms for link in chain.links for terms in (link.terms, *(one.terms for one in link.consequences)))
-    products = sum((len(terms.parts) + _AS_TERMS) ** 2 for terms in models)
+    models = (
+        (link, terms) for link in chain.links for terms in (link.terms, *(one.terms for one in link.consequences))
+    )
+    products = sum(link.repeats * (len(terms.parts) + _AS_TERMS) ** 2 for link, terms in models)
     return _REGRESSING / 2 * chain.iterations * len(chain.predictors.observed) * products
 
 

@@ -24,9 +24,10 @@ those are placeholders, with a marker. A variable that is observed in under 20 s
   those that matter most, with a note. Among over 25 main effects, the models for a confounder have at most 80.
 - A confounder whose effect is curved cannot be imputed by regressing it on the outcome. If its square predicts the
   treatment or the outcome (t over 3), models with interactions draw ten candidates from the other covariates instead.
-  That model is fitted to all n rows as they stand, and a donor may be √n places from the nearest. They choose among
-  those and the current value by the likelihood of the row's treatment and outcome, whose parameters are drawn from a
-  normal approximation. A time to an event has a Cox model for each cause, with a baseline for each arm.
+  That model is fitted to all n rows as they stand, so it runs up to five times in a pass if most are missing. A donor
+  may be √n places from the nearest, or half a residual SD if that is less. They choose among those and the current
+  value by the likelihood of the row's treatment and outcome, whose parameters are drawn from a normal approximation. A
+  time to an event has a Cox model for each cause, with a baseline for each arm.
 - Priors keep the models stable under separation and collinearity. Each coefficient's is normal, with SD 2.5 for a
   change of level or of two SDs, in log odds or residual SDs. With K interactions theirs is √(40 / K), if that is less.
   Parameters of discrete models are drawn from the normal approximation to their posterior. That would make rare levels

@@ -1,6 +1,8 @@
 """Multiple imputation by chained equations (van Buuren et al. 2006)."""
 
+import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -27,6 +29,7 @@ from paribus.spec.imputation import Imputation
 
 IMPUTERS: dict[str, Imputer] = {imputer.__name__: imputer for imputer in (linear, pmm, cart, forest)}
 _FEWEST_PLACEHOLDERS = 20  # Among its observed rows, for a model to learn what a missing time to an event means.
+_MOST_REPEATS = 5
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Link:
     terms: Terms
     consequences: list[Consequence]  # If there are any, `terms` leaves them out and gives only candidates.
     stride: int  # It is drawn again in the last pass, and at this interval before it.
-    fallback: "tuple[Bools, Link] | None" = None  # Those of its missing rows that are drawn by another link.
+    fallbacks: "Sequence[tuple[Bools, Link]]" = ()  # Those of its missing rows that other links draw.
 
     @classmethod
     def of(cls, place: int, earlier: list[int], predictors: Predictors, imputer: Imputer, stride: int) -> "Link":
@@ -58,11 +61,17 @@ class Link:
             for other, one in enumerate(predictors.variables)
             if one.stand_in and np.count_nonzero(one.has_placeholder[variable.seen]) < _FEWEST_PLACEHOLDERS
         }
-        ignored = [other for other, rows in unlearned.items() if rows.any() and not variable.is_of_clusters]
-        if not ignored:
+        if variable.is_of_clusters or not any(rows.any() for rows in unlearned.values()):
             return without([])
-        rows = np.any([unlearned[other] for other in ignored], axis=0)
-        return without(ignored) if rows.all() else replace(without([]), fallback=(rows, without(ignored)))
+        patterns, pattern = np.unique(np.column_stack(list(unlearned.values())), axis=0, return_inverse=True)
+        first, *others = (without(list(itertools.compress(unlearned, lacks))) for lacks in patterns)
+        return replace(first, fallbacks=[(pattern == turn, link) for turn, link in enumerate(others, 1)])
+
+    @property
+    def repeats(self) -> int:
+        """Its draws in a pass. Candidates come from a model of the completed rows, whose error these should halve."""
+        share = len(self.variable.missing) / len(self.variable.column.values)
+        return min(max(round(math.log(0.5, share)), 1), _MOST_REPEATS) if self.consequences else 1
 
 
 @dataclass(frozen=True)
@@ -89,7 +98,7 @@ class Chain:
             stride = max(min(imputation.iterations or 1, MOST_PASSES) // passes, 1)
             links.append(Link.of(place, earlier, predictors, _imputer(variable, imputation), stride))
         # With one plain link, nothing changes from one pass to the next.
-        needs_a_start = len(links) > 1 or any(link.consequences or link.fallback for link in links)
+        needs_a_start = len(links) > 1 or any(link.consequences or link.fallbacks for link in links)
         iterations = (imputation.iterations or 1) if needs_a_start else 1
         effects = None if cluster is None else ClusterEffects.of(cluster, predictors)
         return cls(predictors, links, iterations, needs_a_start, effects)
@@ -107,7 +116,7 @@ class Chain:
         state.variances.clear()
         for iteration in range(self.iterations):
             for turn, link in enumerate(self.links):
-                if (self.iterations - 1 - iteration) % link.stride == 0:
+                for _ in range(0 if (self.iterations - 1 - iteration) % link.stride else link.repeats):
                     self._keep(link, self._next(link, state, random), state)
                 values = link.variable.values(state.drawn[link.place])
                 deviations = values - (mean := values.sum() / len(values))
@@ -120,10 +129,9 @@ class Chain:
             drawn = choose(candidates, link.place, link.consequences, self.predictors, state, random, self.effects)
         else:
             drawn = self._draw(link, link.first_terms if is_first else link.terms, 1, state, random)[0]
-        if link.fallback is None:
-            return drawn
-        (rows, other), afresh = link.fallback, State(state.columns, {}, state.drawn)
-        return np.where(rows, self._next(other, afresh, random, is_first), drawn)
+        for rows, other in link.fallbacks:
+            drawn = np.where(rows, self._next(other, State(state.columns, {}, state.drawn), random, is_first), drawn)
+        return drawn
 
     def _draw(self, link: Link, terms: Terms, times: int, state: State, random: np.random.Generator) -> Floats:
         """A row of draws for each of `times`, all from one draw of the parameters."""

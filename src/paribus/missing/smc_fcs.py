@@ -23,7 +23,9 @@ from paribus.missing.imputers.logistic import draw_log_odds
 from paribus.missing.imputers.posterior import normal_noise
 from paribus.missing.state import State
 from paribus.missing.terms import Predictors, Terms
+from paribus.missing.variables import Variable
 from paribus.survival.cox import CoxFit
+from paribus.survival.follow_up import MISSING
 
 CANDIDATES = 10
 _CURVED = 3  # The t statistic of a square, past which it is taken to be real.
@@ -59,8 +61,18 @@ def consequences_if_curved(predictors: Predictors, place: int, ignored: list[int
         without[other] += [part for part, one in timed.items() if one.follow_up is own.follow_up]
     if not any(_is_curved(predictors, place, other, without[other]) for other in places):
         return []
-    modelled = (other for other in places if other not in timed or timed[other].kind != "indicator")
+    hazards = [one for one in timed.values() if one.kind == "hazard"]
+    modelled = (other for other in places if not any(_is_told_by(one, variables[other]) for one in hazards))
     return [Consequence(other, predictors.for_target(other, without[other], place)) for other in modelled]
+
+
+def _is_told_by(hazard: StandIn, variable: Variable) -> bool:
+    """Whether its Cox model already counts the variable: the cause's indicator, or the time as a person-time."""
+    if own := variable.stand_in:
+        return own.kind == "indicator" and own.cause == hazard.cause and own.follow_up is hazard.follow_up
+    known = ~variable.column.missing & (hazard.follow_up.status != MISSING)
+    rank, values = hazard.follow_up.rank[known], variable.column.values[known]
+    return variable.is_counted and bool(np.all(np.diff(values[np.lexsort((-values, rank))]) >= 0))
 
 
 def _is_curved(predictors: Predictors, place: int, consequence: int, without: list[int]) -> bool:

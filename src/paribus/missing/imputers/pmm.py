@@ -16,14 +16,15 @@ from paribus.missing.imputers.posterior import NEAR_ENOUGH, found
 
 _DONORS = 5
 _RESOLUTION = 1e-9  # Means this near, in SDs of the variable or in logs, are tied.
+_REACH = 0.5  # In residual SDs.
 _LEAST_VARIATION = 1e-3  # An SD over a mean. A fixed follow-up may vary by rounding alone.
 
 
 def pmm(equation: Equation, random: np.random.Generator) -> Floats:
-    fitted, drawn, _ = draw_regression(equation, random)
+    fitted, drawn, residual_sd = draw_regression(equation, random)
     centre, unit = equation.centre, _RESOLUTION * equation.spread
     # Several draws for one row must be as good as independent, which five donors would not make them.
-    reach = math.isqrt(len(fitted)) if equation.times > 1 else 0
+    reach = _REACH * residual_sd / unit if equation.times > 1 else 0
     donors = _donors((fitted - centre) / unit, (equation.predicted(drawn) - centre) / unit, random, reach)
     return equation.target[donors]
 
@@ -45,19 +46,23 @@ def poisson_pmm(equation: Equation, random: np.random.Generator) -> Floats:
     return equation.target[_donors(design @ mode / _RESOLUTION, predicted / _RESOLUTION, random)]
 
 
-def _donors(fitted: Floats, predicted: Floats, random: np.random.Generator, reach: int = 0) -> Ints:
-    """Means that round to the same whole number are tied. A donor with few ties moves by up to `reach` places."""
+def _donors(fitted: Floats, predicted: Floats, random: np.random.Generator, reach: float = 0) -> Ints:
+    """Means that round to the same whole number are tied. A donor with few ties may move as far as `reach`."""
     fitted = np.rint(fitted)
     order, missing = fitted.argsort(), len(predicted)
     fitted, donors, lasts = fitted[order], np.zeros(missing, np.int64), np.full(missing, len(order))
     weights, nearness = random.standard_exponential(len(order)), random.integers(min(_DONORS, len(order)), size=missing)
     pass_those_below(fitted, predicted, donors, lasts)
     _match(fitted, predicted, nearness, donors, lasts)
-    steps = (lasts - donors < 2 * reach) * random.integers(-reach, reach + 1, missing) if reach else None
+    ties = lasts - donors
     # With discrete predictors many rows tie. All of them are donors, with the weights of a Bayesian bootstrap.
     pick_by_weight(weights, random.random(missing), donors, lasts)
-    last = len(order) - 1
-    return order[donors if steps is None else last - np.abs(last - np.abs(donors + steps))]  # Reflected at the ends.
+    if reach:
+        most, last = math.isqrt(len(order)), len(order) - 1
+        steps = random.integers(-most, most + 1, missing)
+        moved = last - np.abs(last - np.abs(donors + steps))  # Reflected at the ends.
+        donors = np.where((ties < 2 * most) & (np.abs(fitted[moved] - fitted[donors]) < reach), moved, donors)
+    return order[donors]
 
 
 @kernel
