@@ -1,5 +1,7 @@
 """The default models of censoring and of the events bend where the data ask for it, and shrink where they do not."""
 
+from threading import get_ident
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from cohorts import assert_same, cell, run, until
 
 import paribus as pb
 from paribus.core.links import expit
+from paribus.survival import hazard_terms
 
 NAMES = ["x", "z", "sex"]
 SHAPES = {
@@ -76,3 +79,15 @@ def test_by_default_missing_outcomes_may_follow_a_confounder_in_opposite_ways_in
     result = run(pd.DataFrame({"x": x, "a": a, "y": y}), "iptw", confounders=["x"])
     assert result.plan.analyses["primary"].observation_model == "a + x + a:x"
     assert abs(cell(result, "mean")["estimate"]) < 2.5 * cell(result, "mean")["se"] < 0.2
+
+
+@pytest.mark.parametrize(("room", "is_shared"), [(10**12, True), (0, False)])
+def test_workers_learn_the_same_terms_and_take_turns_when_memory_is_short(monkeypatch, room, is_shared):
+    data, threads, learn = trial("product", 12_000), set(), hazard_terms._Model.learn
+    question = pb.Question(outcome=until(), treatment="a", confounders=NAMES)
+    alone = pb.estimate(data, question, modelled(), seed=1, workers=1)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 2)
+    monkeypatch.setattr(hazard_terms, "has_room_for", lambda values: values < room)
+    monkeypatch.setattr(hazard_terms._Model, "learn", lambda *given: threads.add(get_ident()) or learn(*given))
+    assert pb.estimate(data, question, modelled(), seed=1, workers=2).table.equals(alone.table)
+    assert (threads != {get_ident()}) == is_shared

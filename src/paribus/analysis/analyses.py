@@ -111,7 +111,7 @@ class Planner:
             imputed = Imputed.of(self.cohort, analysis, self.stream, notes, self.brief)
         work: list[Work]
         if imputed:
-            tasks, chain = imputed.first_tasks(), imputed.chain
+            tasks, chain = imputed.first_tasks(self.workers), imputed.chain
             work = [partial(_imputed_results, replace(imputed, draws_curves=self.draws_curves), self.workers)]
         else:
             planned = [self._plan_one(cohort, fitter, analysis, notes.copy()) for cohort, fitter in self._by_outcome]
@@ -129,7 +129,7 @@ class Planner:
 
     def _plan_one(self, cohort: Cohort, fitter: Fitter, analysis: Analysis, notes: list[Note]) -> tuple[Task, Work]:
         with about_outcome(cohort, self.cohort):
-            selected, task = prepare(cohort, analysis, notes)
+            selected, task = prepare(cohort, analysis, notes, self.workers)
 
         def result() -> list[AnalysisResult]:
             with about_outcome(cohort, self.cohort):

@@ -99,10 +99,10 @@ class Imputed:
     def chain(self) -> Chain | None:
         return self.completion.chain if isinstance(self.completion, Completion) else None
 
-    def first_tasks(self) -> list[Task]:
+    def first_tasks(self, workers: Workers) -> list[Task]:
         """Making them shows any fault in the plan."""
         with _in_data_set(0):
-            return [task for _, task, _ in self._tasks(0)[0]]
+            return [task for _, task, _ in self._tasks(0, workers)[0]]
 
     @property
     def imputation(self) -> Imputation:
@@ -177,13 +177,13 @@ class Imputed:
                 if ends.get(made) in shared:  # The key stays, since another thread may be pickling the rest.
                     shared[ends[made]] = None
 
-    def _tasks(self, index: int) -> tuple[Iterator[tuple[Cohort, Task, list[Note]]], Floats]:
+    def _tasks(self, index: int, workers: Workers) -> tuple[Iterator[tuple[Cohort, Task, list[Note]]], Floats]:
         completed, trace = self.completion.data_set(index, self.stream, self.imputation.shift)
 
         def each() -> Iterator[tuple[Cohort, Task, list[Note]]]:
             for cohort, analysis in zip(completed.by_outcome(), self.analyses, strict=True):
                 with about_outcome(cohort, completed):
-                    prepared = prepare(cohort, analysis, notes := list[Note]())
+                    prepared = prepare(cohort, analysis, notes := list[Note](), workers)
                 yield *prepared, notes
 
         return each(), trace
@@ -192,7 +192,7 @@ class Imputed:
         fits, completion = [], self.completion
         known = completion.levels if isinstance(completion, GivenSets) else completion.cohort.confounders
         with shared.used_by(index) if shared else nullcontext(), _in_data_set(index), one_blas_thread():
-            tasks, trace = self._tasks(index)
+            tasks, trace = self._tasks(index, workers)
             for outcome, (cohort, task, notes) in enumerate(tasks):
                 ensembles = partial(shared.ensembles, index, outcome) if shared else None
                 fitter = Fitter(self.stream.child("fits", index), workers, ensembles=ensembles)
@@ -219,7 +219,8 @@ class Imputed:
                 [],
             )
             for index in range(self.imputation.datasets or 0):
-                found = (rerun(task, Fitter(stream.child("fits", index))) for _, task, _ in drawn._tasks(index)[0])
+                tasks = drawn._tasks(index, Workers())[0]
+                found = (rerun(task, Fitter(stream.child("fits", index))) for _, task, _ in tasks)
                 values.append(np.vstack([_padded(own, 2 * cohort.treatment.arms) for own in found]))
             return np.array(values)
 

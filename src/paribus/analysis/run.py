@@ -15,15 +15,16 @@ from paribus.analysis.summary import summarise
 from paribus.analysis.task import Task, build_task
 from paribus.cohort.cohort import Cohort
 from paribus.core.notes import Note
+from paribus.core.parallel import Workers
 from paribus.diagnostics.positivity import check_levels
 from paribus.models.nuisance import Fitter
 from paribus.spec.analysis import Analysis
 
 
-def prepare(cohort: Cohort, analysis: Analysis, notes: list[Note]) -> tuple[Cohort, Task]:
+def prepare(cohort: Cohort, analysis: Analysis, notes: list[Note], workers: Workers) -> tuple[Cohort, Task]:
     """Select the rows, settle the defaults and build the matrices. A fault in the plan shows here, before any fit."""
     selected = select(cohort, analysis.missing, analysis.traits.adjusts, notes)
-    return selected, build_task(selected, analysis, notes)
+    return selected, build_task(selected, analysis, notes, workers)
 
 
 def run(

@@ -12,6 +12,7 @@ from paribus.cohort.sample import Sample
 from paribus.core.arrays import Floats, Ints
 from paribus.core.errors import DataError, PlanError
 from paribus.core.notes import Note
+from paribus.core.parallel import Workers
 from paribus.core.wording import listing, quote
 from paribus.models.design import feature_layout, learner_features, model_design
 from paribus.models.nuisance import Fitter, NuisanceFits
@@ -39,7 +40,7 @@ class Task:
         return NuisanceFits(self.sample, self.designs, self.layout, self.analysis, fitter)
 
 
-def build_task(cohort: Cohort, asked: Analysis, notes: list[Note]) -> Task:
+def build_task(cohort: Cohort, asked: Analysis, notes: list[Note], workers: Workers | None = None) -> Task:
     analysis, sample = resolve(asked, cohort, notes), Sample.of(cohort, asked.population)
     if (
         analysis.uses_folds
@@ -59,7 +60,9 @@ def build_task(cohort: Cohort, asked: Analysis, notes: list[Note]) -> Task:
             f"The {asked.estimator} formula has no term for the treatment that the other terms do not determine, "
             f"so it could show no effect.\nPut {quote(cohort.treatment.name)} first in it."
         )
-    outcome = cohort.outcome.prepared(cohort, sample, analysis, designs.pop("censoring_model", None))
+    outcome = cohort.outcome.prepared(
+        cohort, sample, analysis, designs.pop("censoring_model", None), workers or Workers()
+    )
     sample = sample if outcome is sample.outcome else replace(sample, outcome=outcome)
     return Task(sample, designs, analysis, feature_layout(cohort) if analysis.has_learners else None)
 

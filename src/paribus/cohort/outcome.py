@@ -11,6 +11,7 @@ from paribus.columns.column import Column
 from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.cached import cached_property
 from paribus.core.notes import Note
+from paribus.core.parallel import Workers
 from paribus.core.records import Family, FollowUpSummary, Measure
 from paribus.inference.estimates import Estimates
 from paribus.spec.question import OutcomeSpec
@@ -110,7 +111,9 @@ class Outcome(ABC):
         """Each row's value of a measure, or NaN where it was missing or censoring hides it."""
         return self.recorded if self.imputed is None else np.where(self.imputed, np.nan, self.recorded)
 
-    def prepared(self, cohort: "Cohort", sample: "Sample", analysis: ResolvedAnalysis, design: Floats | None) -> Self:
+    def prepared(
+        self, cohort: "Cohort", sample: "Sample", analysis: ResolvedAnalysis, design: Floats | None, workers: Workers
+    ) -> Self:
         """With what its responses need, which a resample keeps. `design` is that of `censoring_model`."""
         return self
 

@@ -1,4 +1,4 @@
-"""The memory that this process may use. Running short only ever refuses, so no result depends on the machine."""
+"""The memory that this process may use. Running short only refuses or slows, so no result depends on the machine."""
 
 import contextlib
 from collections.abc import Iterator
@@ -11,12 +11,16 @@ _OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _ADVICE = "Group the confounders' levels, drop interactions, or run it with more memory."
 
 
-def refuse_if_short_of_memory(what: str, values: int) -> None:
+def has_room_for(values: int) -> bool:
     """`values` is the number of floats that will be held at once."""
-    if (needed := 8 * values) > _WORTH_CHECKING and needed > (left := memory_left()):
+    return 8 * values <= _WORTH_CHECKING or 8 * values <= memory_left()
+
+
+def refuse_if_short_of_memory(what: str, values: int) -> None:
+    if not has_room_for(values):
         raise DataError(
-            f"{what} is too large: it needs about {needed / 1e9:.1f} GB of memory, and there is room for "
-            f"{max(left, 0) / 1e9:.1f} GB.\n{_ADVICE}"
+            f"{what} is too large: it needs about {8 * values / 1e9:.1f} GB of memory, and there is room for "
+            f"{max(memory_left(), 0) / 1e9:.1f} GB.\n{_ADVICE}"
         )
 
 

@@ -15,6 +15,7 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.cached import cached_property
 from paribus.core.errors import DataError
 from paribus.core.notes import Note, Private
+from paribus.core.parallel import Workers
 from paribus.core.records import Family, FollowUpSummary, Measure
 from paribus.core.wording import listing
 from paribus.models.design import refuse_if_too_large
@@ -23,10 +24,9 @@ from paribus.spec.resolved import ResolvedAnalysis
 from paribus.spec.time_to_event import TimeToEvent
 from paribus.survival.candidates import Predictors
 from paribus.survival.follow_up import CAUSE, MISSING, FollowUp
-from paribus.survival.hazard_terms import HazardTerms
+from paribus.survival.hazard_terms import COPIES_TO_LEARN, HazardTerms
 from paribus.survival.pseudo import PseudoObservations
 
-_COPIES_TO_LEARN = 5  # The peak memory of choosing the hazard models' terms, in multiples of their matrix.
 _TIMES_TO_DRAW = 10
 _ENOUGH_HORIZONS = 5  # So many make a curve by themselves.
 _MOST_UNOBSERVED = 0.02  # Of the time, under delayed entry. The hazard is taken to be 0 then.
@@ -113,7 +113,9 @@ class Timed(Outcome):
     def _sorted(self, weight: Floats, copies: int = 1) -> FollowUp:
         return FollowUp.of(self.values, self.status, weight, copies, self.entry, self.origin)
 
-    def prepared(self, cohort: Cohort, sample: Sample, analysis: ResolvedAnalysis, design: Floats | None) -> Self:
+    def prepared(
+        self, cohort: Cohort, sample: Sample, analysis: ResolvedAnalysis, design: Floats | None, workers: Workers
+    ) -> Self:
         weight, arm = sample.weight, sample.arm
         follow_up = cohort.remember("follow-up", partial(self._sorted, weight, cohort.copies))
 
@@ -121,7 +123,7 @@ class Timed(Outcome):
             if design is not None:
                 return HazardTerms.as_given(design, follow_up, horizon, weight, arm)
             predictors = cohort.remember("hazard predictors", lambda: _hazard_predictors(cohort))
-            return HazardTerms.learned(predictors, follow_up, horizon, weight, arm)
+            return HazardTerms.learned(predictors, follow_up, horizon, weight, arm, workers)
 
         by_horizon = {
             horizon: cohort.remember(
@@ -261,5 +263,5 @@ def _hazard_predictors(cohort: Cohort) -> Predictors:
         if column.has_levels
         for level in column.counts[0][int(column.has_at_most(2)) :]
     ]
-    refuse_if_too_large("censoring_model", len(cohort.rows), len(measurements) + len(levels), _COPIES_TO_LEARN)
+    refuse_if_too_large("censoring_model", len(cohort.rows), len(measurements) + len(levels), COPIES_TO_LEARN)
     return Predictors.of(len(cohort.rows), measurements, [column.values == level for column, level in levels])

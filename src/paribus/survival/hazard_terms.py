@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.core.arrays import Bools, Floats, Ints
+from paribus.core.memory import has_room_for
+from paribus.core.parallel import Workers
 from paribus.survival.candidates import Predictors
 from paribus.survival.cox import CoxFit
 from paribus.survival.follow_up import MISSING, FollowUp, Steps
@@ -18,7 +20,9 @@ from paribus.survival.follow_up import MISSING, FollowUp, Steps
 # A prior keeps coefficients finite with a handful of failures, and when a term such as the date of entry orders them.
 PRIOR_PRECISION = 0.1  # Of a coefficient per SD.
 MORE_PER_FAILURE = 0.001
+COPIES_TO_LEARN = 5  # The peak memory of choosing a model's terms, in multiples of the predictors' matrix.
 
+_ROWS_WORTH_THREADS = 10_000
 _ROUNDS = 6
 _FREED_IN_A_ROUND = 4
 _SPREADS = np.geomspace(0.02, 2.5, 22)  # The SDs of the log hazard that the terms which are not free may add up to.
@@ -45,10 +49,13 @@ class HazardTerms:
 
     @classmethod
     def learned(
-        cls, predictors: Predictors, follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints
+        cls, predictors: Predictors, follow_up: FollowUp, horizon: float, weight: Floats, arm: Ints, workers: Workers
     ) -> "HazardTerms":
         models, mains = _models(follow_up, horizon, weight, arm), predictors.linear.shape[1]
-        found = [model.learn(predictors, arm) for model in models]
+        at_once = min(workers.count, len(models))
+        if len(arm) < _ROWS_WORTH_THREADS or not has_room_for(at_once * COPIES_TO_LEARN * predictors.linear.size):
+            at_once = 1
+        found = Workers(at_once).map(lambda model: model.learn(predictors, arm), models, "Hazards", threads=True)
         design = _joined(predictors.linear, *(added for added, _, _ in found))
         precision, start = np.empty((len(models), design.shape[1])), mains
         for own, model, (added, free, shrinkage) in zip(precision, models, found, strict=True):
