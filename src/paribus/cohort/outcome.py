@@ -39,6 +39,7 @@ class StandIn:
     column: Column
     follow_up: FollowUp
     cause: int = 0
+    horizon: float = 0  # For a hazard, the outcome's last.
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,11 @@ those are placeholders, with a marker. A variable that is observed in under 20 s
   treatment or the outcome (t over 3), models with interactions draw ten candidates from the other covariates instead.
   That model is fitted to all n rows as they stand, so it runs up to five times in a pass if most are missing. A donor
   may be √n places from the nearest, or half a residual SD if that is less. They choose among those and the current
-  value by the likelihood of the row's treatment and outcome, whose parameters are drawn from a normal approximation. A
-  time to an event has a Cox model for each cause, with a baseline for each arm.
+  value by the likelihood of the row's treatment and outcome, whose parameters are drawn from a normal approximation.
+- In that likelihood a count is negative binomial, past a hurdle at 0 if it has 20 zeros and 20 values over 1. A
+  person-time, each cause of an event and censoring have Cox models, with a baseline for each arm and for having had no,
+  one or more of the other outcomes' events. With 20 on each side of the last horizon, each side has its own. An event
+  that outcomes share counts once.
 - Priors keep the models stable under separation and collinearity. Each coefficient's is normal, with SD 2.5 for a
   change of level or of two SDs, in log odds or residual SDs. With K interactions theirs is √(40 / K), if that is less.
   Parameters of discrete models are drawn from the normal approximation to their posterior. That would make rare levels

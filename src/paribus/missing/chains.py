@@ -12,6 +12,7 @@ from paribus.core.arrays import Bools, Floats, Ints
 from paribus.core.errors import FitError
 from paribus.core.wording import quote
 from paribus.missing.cluster_effects import ClusterEffects
+from paribus.missing.consequences import Consequence, consequences_if_curved, in_sequence
 from paribus.missing.convergence import MOST_PASSES, passes_needed
 from paribus.missing.imputers.cart import cart
 from paribus.missing.imputers.equation import Equation, Imputer
@@ -21,7 +22,7 @@ from paribus.missing.imputers.logistic import logistic
 from paribus.missing.imputers.multinomial import multinomial
 from paribus.missing.imputers.ordinal import ordinal
 from paribus.missing.imputers.pmm import pmm, poisson_pmm
-from paribus.missing.smc_fcs import CANDIDATES, Consequence, choose, consequences_if_curved, in_sequence
+from paribus.missing.smc_fcs import CANDIDATES, choose
 from paribus.missing.state import Modes, State
 from paribus.missing.terms import Predictors, Terms
 from paribus.missing.variables import Variable, clusters_of

@@ -26,6 +26,7 @@ class Variable:
     levels: Floats  # Its legal values, in order or commonest first. Empty if it is continuous.
     ordered: bool
     is_counted: bool = False  # A count or a person-time, which is never negative and changes by ratios.
+    is_count: bool = False  # And not a person-time.
     is_subgroup: bool = False
     is_of_clusters: bool = False  # Whether the rows of a cluster all have one value.
     stand_in: StandIn | None = None
@@ -103,6 +104,7 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
     filled = {name: Column(name, values) for one in cohort.outcomes for name, values in one.imputable.items()}
     stand_ins = [stand_in for one in cohort.outcomes for stand_in in one.stand_ins(weight)]
     counted = {name for one in cohort.outcomes if one.family == "poisson" for name in one.imputable}
+    counts = {one.name for one in cohort.outcomes if one.family == "poisson"}
     by_role: dict[Role, list[Column]] = {
         "treatment": [Column(treatment.name, ranked, categorical=treatment.arms > 2)],
         "outcome": [*filled.values(), *(one.column for one in stand_ins)],
@@ -114,6 +116,7 @@ def variables_of(cohort: Cohort, method: str) -> list[Variable]:
         replace(
             Variable.of(column, role, method),
             is_counted=column is filled.get(column.name) and column.name in counted,
+            is_count=column is filled.get(column.name) and column.name in counts,
             is_subgroup=column.name in cohort.question.subgroups,
             is_of_clusters=is_of_clusters(column, cluster),
             stand_in=next((one for one in stand_ins if one.column is column), None),

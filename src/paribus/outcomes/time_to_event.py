@@ -221,7 +221,8 @@ class Timed(Outcome):
         found = [StandIn("marker", Column(self.name, self.missing.astype(float)), follow_up)]
         for cause in range(CAUSE, len(self.labels) + 1):
             found.append(StandIn("indicator", Column(self.name, 1.0 * (self.status == cause)), follow_up, cause))
-            found.append(StandIn("hazard", Column(self.name, follow_up.cumulative_hazard(cause)), follow_up, cause))
+            hazard = Column(self.name, follow_up.cumulative_hazard(cause))
+            found.append(StandIn("hazard", hazard, follow_up, cause, max(self.times)))
         if follow_up.entry is not None:  # Who survives to enter late depends on the confounders.
             found.append(StandIn("entry", Column(self.name, follow_up.entry), follow_up))
         return found
