@@ -101,3 +101,18 @@ def test_an_imputed_confounder_keeps_its_relation_to_every_part_of_the_outcome(o
     sets = pb.impute(data.assign(x=data["x"].mask(missing)), question, {"datasets": 3}, seed=1, workers=1)
     found = pd.concat(data.assign(x=one["x"])[missing] for one in sets)
     np.testing.assert_allclose(*(one[shown].corrwith(one["x"]) for one in (found, data[missing])), atol=0.025)
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_outliers_of_a_skewed_confounder_do_not_swamp_risk_sets_with_entries(seed):
+    random, rows = np.random.default_rng(seed), 1_500
+    x, z = random.normal(size=(2, rows))
+    data = pd.DataFrame({"x": np.exp(x), "z": np.exp(1.5 * z), "a": 1 * (random.logistic(size=rows) < 1.5 * x)})
+    for name in "bcd":
+        ended, lost = random.exponential(np.exp(1 - 0.6 * x - 0.3 * z)), random.uniform(0.5, 4, rows)
+        data[f"time_{name}"], data[name] = np.minimum(ended, lost), 1 * (ended < lost)
+    outcomes = [until(time=f"time_{name}", event=name) for name in "bcd"]
+    missing, question = random.random(rows) < 0.4, pb.Question(outcome=outcomes, treatment="a", confounders=["x", "z"])
+    sets = pb.impute(data.assign(x=data["x"].mask(missing)), question, {"datasets": 3}, seed=1, workers=1)
+    assert all(stats.spearmanr(one["x"][missing], x[missing])[0] > 0.3 for one in sets)

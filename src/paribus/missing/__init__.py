@@ -30,7 +30,7 @@ those are placeholders, with a marker. A variable that is observed in under 20 s
 - In that likelihood a count is negative binomial, past a hurdle at 0 if it has 20 zeros and 20 values over 1. A
   person-time, each cause of an event and censoring have Cox models, with a baseline for each arm and for having had no,
   one or more of the other outcomes' events. With 20 on each side of the last horizon, each side has its own. An event
-  that outcomes share counts once.
+  that outcomes share counts once. These models' predictors are truncated at four SDs.
 - Priors keep the models stable under separation and collinearity. Each coefficient's is normal, with SD 2.5 for a
   change of level or of two SDs, in log odds or residual SDs. With K interactions theirs is √(40 / K), if that is less.
   Parameters of discrete models are drawn from the normal approximation to their posterior. That would make rare levels

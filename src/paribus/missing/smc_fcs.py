@@ -30,6 +30,8 @@ from paribus.survival.cox import CoxFit
 CANDIDATES = 10
 _MOST_LOG = 300
 _FIRST_ROUNDS = 3
+# Four SDs. The cube of an outlier would give a hazard beside which its risk sets' other rows were lost to rounding.
+_FARTHEST = 2
 
 # Drawn coefficients; and from some rows and their linear predictors, the log likelihoods up to a constant for each row.
 _Draw = tuple[Floats, Callable[[Ints, Floats], Floats]]
@@ -40,6 +42,7 @@ class _Model(NamedTuple):
     rows: Ints  # Those that it is fitted to.
     values: Floats  # From which the clusters' effects are drawn too.
     draw: Callable[[Equation, np.random.Generator], _Draw]
+    farthest: float = np.inf  # Its predictors are truncated there.
 
 
 def choose(
@@ -56,8 +59,9 @@ def choose(
     trial, everyone, log_weight = columns.T.take(missing, axis=1).T, np.arange(len(missing)), np.zeros(candidates.shape)
     trial[:, column] = 1  # Each term then gives the factor of a power of the confounder.
     encoded = predictors.encodings[place].columns(candidates.ravel()).reshape(candidates.shape)
-    for step, (terms, rows, values, draw) in enumerate(_models(consequences, predictors, state)):
-        seen, precision = terms.of(columns, rows), terms.precision
+    for step, (terms, rows, values, draw, farthest) in enumerate(_models(consequences, predictors, state)):
+        own, wanted, tried = (_within(farthest, one) for one in (columns, trial, encoded))
+        seen, precision = terms.of(own, rows), terms.precision
         more, key = np.empty((len(columns), 0)), (place, step)
         if effects:
             more, precision = effects.widened(
@@ -68,9 +72,13 @@ def choose(
         coefficients, log_likelihood = draw(equation, random)
         state.modes[key], power = equation.mode, np.count_nonzero(terms.parts == column, axis=1)
         coefficients, of_clusters = np.split(coefficients, [len(power)])
-        factors = (coefficients * (power == np.arange(power.max() + 1)[:, None])) @ terms.of(trial, everyone).T
-        log_weight += log_likelihood(missing, more[missing] @ of_clusters + polyval(encoded, factors, tensor=False))
+        factors = (coefficients * (power == np.arange(power.max() + 1)[:, None])) @ terms.of(wanted, everyone).T
+        log_weight += log_likelihood(missing, more[missing] @ of_clusters + polyval(tried, factors, tensor=False))
     return np.asarray(candidates[np.argmax(log_weight + random.gumbel(size=candidates.shape), axis=0), everyone])
+
+
+def _within(farthest: float, values: Floats) -> Floats:
+    return values if farthest == np.inf else values.clip(-farthest, farthest)
 
 
 def _models(consequences: list[Consequence], predictors: Predictors, state: State) -> Iterator[_Model]:
@@ -106,7 +114,7 @@ def _models(consequences: list[Consequence], predictors: Predictors, state: Stat
 def _of_a_transition(terms: Terms, transition: Transition, predictors: Predictors, state: State) -> _Model:
     in_arm = (state.columns[:, predictors.spans[0]] > 0).astype(np.int64)
     arm = in_arm @ np.arange(1, in_arm.shape[1] + 1)
-    return _Model(terms, transition.row, transition.residuals, partial(_cox, transition, arm))
+    return _Model(terms, transition.row, transition.residuals, partial(_cox, transition, arm), _FARTHEST)
 
 
 def _of_a_count(terms: Terms, rows: Ints, counts: Floats, observed: Floats) -> Iterator[_Model]:
